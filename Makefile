@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUBS := exporter/nodevitals/rpc
+
+.PHONY: help demo test test-fast lint stubs lock
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+demo: ## start a real cluster, break it three ways, and watch the agent find each
+	@tests/lab/install.sh check
+	@$(MAKE) --no-print-directory .venv/installed
+	@tests/lab/install.sh
+	@$(BIN)/python -m tests.lab.demo
+
+test: .venv/installed ## run every test; the cluster tests skip, saying why, where the lab cannot start
+	@if tests/lab/install.sh check 2>/dev/null; then tests/lab/install.sh; fi
+	$(BIN)/pytest $(ARGS)
+
+test-fast: .venv/installed ## run the tests that need no cluster
+	$(BIN)/pytest tests/unit tests/integration $(ARGS)
+
+lint: .venv/installed ## ruff on all code, strict mypy on the source
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+stubs: .venv/installed ## regenerate the protobuf modules
+	$(BIN)/python -m grpc_tools.protoc -Iexporter --python_out=exporter --pyi_out=exporter $(STUBS)/*.proto
+	$(BIN)/ruff check --quiet --fix --unsafe-fixes $(STUBS)/*_pb2.py*
+	$(BIN)/ruff format --quiet $(STUBS)/*_pb2.py*
+
+lock: ## pin the newest versions that pyproject.toml allows
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable >constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@PYTHON=$(PYTHON) tests/lab/venv.sh
+	@touch $@

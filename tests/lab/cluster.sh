@@ -1,0 +1,185 @@
+#!/usr/bin/env bash
+# A real multi-node Kubernetes cluster on one Linux machine: no Docker, no image registry, no route out.
+# install.sh gets the programs.
+#
+#   cluster.sh up [NODES]     start (default: 2 nodes)
+#   cluster.sh run CMD...     run CMD on the cluster's network, with KUBECONFIG set
+#   cluster.sh on NODE CMD... run CMD inside a node (n1, n2, ...)
+#   cluster.sh image NAME DIR load the root filesystem DIR as image NAME on every node
+#   cluster.sh down           stop, and remove what up made
+set -euo pipefail
+export LAB=${LAB:-nvlab} # prefix of the network namespaces; set it to run a second cluster
+LAB_HOME=${LAB_HOME:-/var/cache/nodevitals-lab}
+export STATE=$LAB_HOME/$LAB
+TOOLS=$LAB_HOME/tools HERE=$(dirname "$(readlink -f "$0")") HUB=10.77.0.1 DNS=10.79.0.10
+export PATH=$TOOLS/conda/bin:$TOOLS/debian/usr/bin:$TOOLS/debian/usr/sbin:$PATH:/usr/sbin:/sbin
+export KUBECONFIG=$STATE/admin.conf KUBECACHEDIR=$STATE/kubectl-cache
+
+hub() { ip netns exec "$LAB" "$@"; }
+on() { local node=$1; shift; nsenter -t "$(pgrep -P "$(cat "$STATE/$node.pid")")" -m -n -p -u -C "$@"; }
+daemon() { local name=$1; shift; setsid "$@" </dev/null >"$STATE/$name.log" 2>&1 & echo $! >"$STATE/$name.pid"; }
+await() { for _ in $(seq 240); do "$@" >/dev/null 2>&1 && return; sleep 0.5; done; echo "timed out: $*" >&2; return 1; }
+
+identity() { # NAME SUBJECT [SAN]: a certificate from the cluster's CA, and a kubeconfig that uses it
+  local base=$STATE/$1
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -subj "$2" \
+    -CA "$STATE/ca.crt" -CAkey "$STATE/ca.key" -keyout "$base.key" -out "$base.crt" \
+    -addext basicConstraints=CA:FALSE ${3:+-addext "subjectAltName=$3"} 2>/dev/null
+  cat >"$base.conf" <<YAML
+---
+{apiVersion: v1, kind: Config, current-context: lab,
+ clusters: [{name: lab, cluster: {server: "https://$HUB:6443", certificate-authority: $STATE/ca.crt}}],
+ users: [{name: lab, user: {client-certificate: $base.crt, client-key: $base.key}}],
+ contexts: [{name: lab, context: {cluster: lab, user: lab}}]}
+YAML
+}
+
+control_plane() {
+  ip netns add "$LAB"
+  hub ip link set lo up
+  hub ip link add br0 type bridge
+  hub ip addr add $HUB/24 dev br0
+  hub ip link set br0 up
+  hub sysctl -qw net.ipv4.ip_forward=1
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -subj /CN=lab-ca \
+    -addext keyUsage=critical,keyCertSign -keyout "$STATE/ca.key" -out "$STATE/ca.crt" 2>/dev/null
+  openssl genrsa -out "$STATE/sa.key" 2048 2>/dev/null
+  identity admin /O=system:masters/CN=admin
+  identity api /CN=kube-apiserver "IP:$HUB,IP:10.79.0.1,DNS:kubernetes.default.svc"
+  # The audit log is how tests count what an agent really asked of the API.
+  cat >"$STATE/audit.yaml" <<YAML
+---
+{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived],
+ rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]}
+YAML
+  daemon etcd ip netns exec "$LAB" etcd --data-dir "$STATE/etcd"
+  daemon api ip netns exec "$LAB" kube-apiserver --etcd-servers http://127.0.0.1:2379 \
+    --advertise-address $HUB --service-cluster-ip-range 10.79.0.0/24 --allow-privileged \
+    --audit-policy-file "$STATE/audit.yaml" --audit-log-path "$STATE/audit.log" \
+    --authorization-mode Node,RBAC --client-ca-file "$STATE/ca.crt" \
+    --tls-cert-file "$STATE/api.crt" --tls-private-key-file "$STATE/api.key" \
+    --kubelet-client-certificate "$STATE/admin.crt" --kubelet-client-key "$STATE/admin.key" \
+    --kubelet-preferred-address-types InternalIP --service-account-issuer https://kubernetes.default.svc \
+    --service-account-key-file "$STATE/sa.key" --service-account-signing-key-file "$STATE/sa.key"
+  await hub kubectl get --raw /readyz
+  daemon controllers ip netns exec "$LAB" kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false \
+    --root-ca-file "$STATE/ca.crt" --service-account-private-key-file "$STATE/sa.key"
+  daemon scheduler ip netns exec "$LAB" kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
+}
+
+node() { # NUMBER: a host with its own network, mounts, processes and cgroup tree
+  local i=$1 name=n$1 ns=$LAB-n$1 dir=$STATE/n$1
+  mkdir -p "$dir"/{cni,manifests,lib,log}
+  ip netns add "$ns"
+  hub ip link add "$name" type veth peer eth0 netns "$ns"
+  hub ip link set "$name" master br0 up
+  hub ip route add "10.78.$i.0/24" via "10.77.0.1$i"
+  ip -n "$ns" link set lo up
+  ip -n "$ns" addr add "10.77.0.1$i/24" dev eth0
+  ip -n "$ns" link set eth0 up
+  ip -n "$ns" route add default via $HUB
+  identity "$name" "/O=system:nodes/CN=system:node:$name" "IP:10.77.0.1$i,DNS:$name"
+  cat >"$dir/cni/10-lab.conflist" <<JSON
+{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true,
+ "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "10.78.$i.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+JSON
+  # Without CAP_SYS_RESOURCE no process can lower its OOM score: hence restrict_oom_score_adj and oomScoreAdj.
+  cat >"$dir/containerd.toml" <<TOML
+version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "lab.test/pause:1"
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  cni = { bin_dir = "$TOOLS/debian/usr/lib/cni", conf_dir = "$dir/cni" }
+TOML
+  cat >"$dir/kubelet.yaml" <<YAML
+---
+{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, cgroupDriver: cgroupfs, oomScoreAdj: 0,
+ failSwapOn: false, maxOpenFiles: $(ulimit -Hn), resolvConf: "", clusterDNS: [$DNS], clusterDomain: cluster.local,
+ staticPodPath: $dir/manifests, maxPods: 120, volumePluginDir: $dir/volume-plugins,
+ imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 100Mi},
+ tlsCertFile: $STATE/$name.crt, tlsPrivateKeyFile: $STATE/$name.key,
+ authentication: {x509: {clientCAFile: $STATE/ca.crt}}}
+YAML
+  daemon "$name" ip netns exec "$ns" unshare --mount --pid --uts --fork --kill-child --mount-proc "$HERE/node.sh" boot "$name"
+}
+
+pack() { # NAME ROOTFS OUT [CMD_JSON]: a one-layer image archive
+  local work; work=$(mktemp -d)
+  tar -C "$2" -cf "$work/layer.tar" .
+  cat >"$work/config.json" <<JSON
+{"architecture": "$(dpkg --print-architecture)", "os": "linux",
+ "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ${4:-[\"sleep\", \"inf\"]}},
+ "rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)"]}}
+JSON
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$1\"], \"Layers\": [\"layer.tar\"]}]" >"$work/manifest.json"
+  tar -C "$work" -cf "$3" manifest.json config.json layer.tar
+  rm -r "$work"
+}
+
+image() {
+  pack "$1" "$2" "$STATE/image.tar"
+  for pid in "$STATE"/n[0-9].pid; do on "$(basename "$pid" .pid)" ctr -n k8s.io images import "$STATE/image.tar" >/dev/null; done
+}
+
+cluster_dns() {
+  identity dns /O=system:masters/CN=coredns
+  mkdir -p "$STATE/coredns/bin"
+  cp "$TOOLS/conda/bin/coredns" "$STATE/coredns/bin/"
+  image lab.test/coredns:1 "$STATE/coredns"
+  printf '.:53 {\n errors\n kubernetes cluster.local in-addr.arpa {\n  kubeconfig %s lab\n }\n}\n' "$STATE/dns.conf" >"$STATE/Corefile"
+  await hub kubectl -n kube-system get serviceaccount default
+  hub kubectl -n kube-system apply -f - >/dev/null <<YAML
+---
+{apiVersion: v1, kind: Service, metadata: {name: kube-dns, labels: {k8s-app: kube-dns}},
+ spec: {clusterIP: $DNS, selector: {k8s-app: kube-dns},
+  ports: [{name: dns, port: 53, protocol: UDP}, {name: dns-tcp, port: 53, protocol: TCP}]}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns},
+ spec: {replicas: 2, selector: {matchLabels: {k8s-app: kube-dns}}, template: {metadata: {labels: {k8s-app: kube-dns}},
+  spec: {dnsPolicy: Default, volumes: [{name: state, hostPath: {path: $STATE}}],
+   containers: [{name: coredns, image: "lab.test/coredns:1", command: [coredns, -conf, $STATE/Corefile],
+    volumeMounts: [{name: state, mountPath: $STATE, readOnly: true}]}]}}}}
+YAML
+  hub kubectl -n kube-system rollout status deployment/coredns --timeout 90s >/dev/null
+}
+
+up() {
+  [ ! -e "$STATE" ] || { echo "already up: run down first" >&2; return 1; }
+  mkdir -p "$STATE"/busybox/{bin,tmp}
+  chmod 700 "$STATE"
+  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then export CGROUPS=v2; else export CGROUPS=v1; fi
+  cp "$(find "$TOOLS/debian" -path '*/bin/busybox' -type f -print -quit)" "$STATE/busybox/bin/"
+  for applet in $("$STATE/busybox/bin/busybox" --list); do [ "$applet" = busybox ] || ln -s busybox "$STATE/busybox/bin/$applet"; done
+  pack lab.test/pause:1 "$STATE/busybox" "$STATE/pause.tar"
+  echo "lab: starting etcd and the control plane"
+  control_plane
+  echo "lab: starting the nodes (cgroup $CGROUPS)"
+  for i in $(seq "${1:-2}"); do node "$i"; done
+  for i in $(seq "${1:-2}"); do await hub kubectl wait "node/n$i" --for condition=Ready --timeout 1s; done
+  image lab.test/busybox:1 "$STATE/busybox"
+  echo "lab: starting CoreDNS"
+  cluster_dns
+  await hub kubectl get serviceaccount default
+  echo "lab: up"
+}
+
+down() {
+  [ -d "$STATE" ] || return 0
+  for group in $(grep /freezer/ "$STATE/cgroups" 2>/dev/null); do # a frozen process outlives SIGKILL
+    find "$group" -name freezer.state -exec sh -c 'echo THAWED >"$1"' thaw {} \; 2>/dev/null || :
+  done
+  for pid in $(cat "$STATE"/*.pid 2>/dev/null); do # after a reboot, the number may belong to a stranger
+    case $(ip netns identify "$pid" 2>/dev/null) in "$LAB" | "$LAB"-n[0-9]) kill -KILL "$pid" ;; esac
+  done
+  for ns in $(ip netns list | awk -v lab="$LAB" '$1 ~ "^" lab "(-n[0-9])?$" {print $1}'); do ip netns del "$ns"; done
+  for group in $(cat "$STATE/cgroups" 2>/dev/null); do await find "$group" -depth -type d -delete; done
+  rm -rf "$STATE"
+}
+
+case ${1:-} in
+  up | down | on | image) "$@" ;;
+  run) shift; exec ip netns exec "$LAB" "$@" ;;
+  *) sed -n '2,9s/^# \?//p' "$0"; exit 2 ;;
+esac

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# What the lab needs from the machine.
+#
+#   install.sh check   print the first missing prerequisite and fail, or succeed silently
+#   install.sh         say what will be installed, then install it
+set -euo pipefail
+TOOLS=${LAB_HOME:-/var/cache/nodevitals-lab}/tools
+KUBERNETES=1.34
+SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2)
+# Unpacked, not installed: installing would start services, and could replace Docker's containerd.
+UNPACKED_PACKAGES=(containerd runc etcd-server containernetworking-plugins busybox-static
+  prometheus prometheus-blackbox-exporter)
+CONDA_PACKAGES=(kubernetes-{server,node,client}="$KUBERNETES" coredns)
+
+refuse() { echo "$1" >&2; exit 1; }
+conda_program() { command -v micromamba || command -v conda; }
+has() { [ "$(cat "$TOOLS/$1/.packages" 2>/dev/null)" = "${*:2}" ]; }
+
+check() {
+  [ "$(uname -s)" = Linux ] || refuse "The lab needs Linux."
+  [ "$(id -u)" = 0 ] || refuse "The lab needs root: run this again with sudo."
+  command -v apt-get >/dev/null || refuse "The lab needs Debian or Ubuntu, since it gets its programs with apt-get."
+  has conda "${CONDA_PACKAGES[@]}" || conda_program >/dev/null ||
+    refuse "The lab needs micromamba or conda on root's PATH, to get Kubernetes from conda-forge."
+  unshare --net --mount --pid --cgroup --fork true 2>/dev/null ||
+    refuse "The lab needs to create Linux namespaces, which this machine or container does not allow."
+}
+
+unpack() {
+  local archive
+  rm -rf "$TOOLS/debian"
+  mkdir -p "$TOOLS/debian"
+  cd "$TOOLS/debian"
+  # Some releases ship promtool apart from the server.
+  apt-get -qq -o APT::Sandbox::User=root download "${UNPACKED_PACKAGES[@]}" $(apt-cache pkgnames promtool)
+  for archive in *.deb; do dpkg-deb --extract "$archive" . && rm "$archive"; done
+  echo "${UNPACKED_PACKAGES[*]}" >.packages
+}
+
+install() {
+  local missing=() package unpacked=true
+  check
+  for package in "${SYSTEM_PACKAGES[@]}"; do
+    dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
+  done
+  has debian "${UNPACKED_PACKAGES[@]}" || unpacked=false
+
+  [ ${#missing[@]} = 0 ] || echo "The lab will install with apt-get: ${missing[*]}"
+  $unpacked || echo "The lab will unpack into $TOOLS, starting no service: ${UNPACKED_PACKAGES[*]}"
+  has conda "${CONDA_PACKAGES[@]}" || echo "The lab will get from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
+
+  if [ ${#missing[@]} != 0 ] || ! $unpacked; then apt-get -qq update; fi
+  [ ${#missing[@]} = 0 ] || DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+  $unpacked || (unpack)
+  if ! has conda "${CONDA_PACKAGES[@]}"; then
+    rm -rf "$TOOLS/conda"
+    "$(conda_program)" create -qy -p "$TOOLS/conda" --override-channels -c conda-forge "${CONDA_PACKAGES[@]}"
+    echo "${CONDA_PACKAGES[*]}" >"$TOOLS/conda/.packages"
+  fi
+}
+
+case ${1:-install} in
+  check) check ;;
+  install) install ;;
+  *) sed -n '2,5s/^# \?//p' "$0"; exit 2 ;;
+esac
