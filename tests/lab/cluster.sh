@@ -16,7 +16,7 @@ export PATH=$TOOLS/conda/bin:$TOOLS/debian/usr/bin:$TOOLS/debian/usr/sbin:$PATH:
 export KUBECONFIG=$STATE/admin.conf KUBECACHEDIR=$STATE/kubectl-cache
 
 hub() { ip netns exec "$LAB" "$@"; }
-on() { local node=$1; shift; nsenter -t "$(pgrep -P "$(cat "$STATE/$node.pid")")" -m -n -p -u -C "$@"; }
+on() { local node=$1; shift; exec nsenter -t "$(pgrep -P "$(cat "$STATE/$node.pid")")" -m -n -p -u -C "$@"; }
 daemon() { local name=$1; shift; setsid "$@" </dev/null >"$STATE/$name.log" 2>&1 & echo $! >"$STATE/$name.pid"; }
 await() { for _ in $(seq 240); do "$@" >/dev/null 2>&1 && return; sleep 0.5; done; echo "timed out: $*" >&2; return 1; }
 
@@ -120,7 +120,9 @@ JSON
 
 image() {
   pack "$1" "$2" "$STATE/image.tar"
-  for pid in "$STATE"/n[0-9].pid; do on "$(basename "$pid" .pid)" ctr -n k8s.io images import "$STATE/image.tar" >/dev/null; done
+  for pid in "$STATE"/n[0-9].pid; do
+    (on "$(basename "$pid" .pid)" ctr -n k8s.io images import "$STATE/image.tar" >/dev/null)
+  done
 }
 
 cluster_dns() {

@@ -1,0 +1,3 @@
+from nodevitals.cli import main
+
+main(prog_name="nodevitals")

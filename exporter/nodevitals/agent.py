@@ -1,0 +1,141 @@
+"""Wires the agent together. A check's modules are imported only if it runs, which keeps a DNS-only agent small."""
+
+import gc
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import uvloop
+from prometheus_client import Metric
+
+from nodevitals.families import source_up
+from nodevitals.kube.api import Api
+from nodevitals.kube.conditions import ConditionWriter
+from nodevitals.kube.credentials import load_configuration, pod_namespace
+from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.objects import NODE_CONDITIONS, Pod
+from nodevitals.kube.own_node import OwnNode
+from nodevitals.kube.resources import PODS
+from nodevitals.kube.retirement import Retirement, field_manager
+from nodevitals.kube.watch import Watch
+from nodevitals.parts import Part
+from nodevitals.process import Process
+from nodevitals.settings.agent import AgentSettings
+
+
+@dataclass(frozen=True)
+class _Shared:
+    settings: AgentSettings
+    api: Api
+    node: OwnNode
+    conditions: ConditionWriter
+    events: EventRecorder
+
+
+def run(settings: AgentSettings) -> None:
+    async def main() -> None:
+        process = Process(list(_parts(settings)))
+        # What the imports made lives for ever; the collector need not walk it again and again.
+        gc.collect()
+        gc.freeze()
+        await process.run(settings.listen)
+
+    uvloop.run(main())
+
+
+def _parts(settings: AgentSettings) -> Iterator[Part]:
+    api = Api(lambda: load_configuration(settings.kubeconfig), field_manager=field_manager(settings.checks))
+    node = OwnNode(api, settings.node_name or socket.gethostname().lower())
+    conditions = ConditionWriter(api, node, heartbeat=settings.heartbeat)
+    events = EventRecorder(api, node.name)
+    shared = _Shared(settings, api, node, conditions, events)
+    yield from (api, node, conditions, events)
+    yield Retirement(api, node.name, checks=settings.checks, conditions=NODE_CONDITIONS)
+    if "probes" in settings.checks or "pods" in settings.checks:
+        yield from _pod_cache_and_its_checks(shared)
+    else:
+        yield _ApiHealth(node)
+    if "dns" in settings.checks:
+        yield _dns(shared)
+
+
+def _pod_cache_and_its_checks(shared: _Shared) -> Iterator[Part]:
+    from nodevitals.node.cache import PodCache
+    from nodevitals.node.kubelet import Kubelet
+    from nodevitals.node.resources import ResourceMetrics
+    from nodevitals.node.runtime import KNOWN_SOCKETS, Runtime
+
+    settings = shared.settings
+    runtime = Runtime([settings.runtime_endpoint] if settings.runtime_endpoint else KNOWN_SOCKETS)
+    cache = PodCache(
+        node=shared.node,
+        api_pods=Watch(shared.api, PODS, Pod, {"fieldSelector": f"spec.nodeName={shared.node.name}"}),
+        kubelet=Kubelet(
+            shared.api,
+            ca=settings.kubelet_ca,
+            insecure=settings.kubelet_insecure_tls,
+            address_type=settings.kubelet_address_type,
+            read_only_port=settings.kubelet_read_only_port,
+        ),
+        runtime=runtime,
+        cgroup_root=settings.cgroup_root,
+        period=settings.pods_period,
+    )
+    yield cache
+    yield ResourceMetrics(cache, settings.container_resources)
+
+    if "probes" in settings.checks:
+        from nodevitals.probes.check import ProbesCheck
+
+        yield ProbesCheck(
+            api=shared.api,
+            node_name=shared.node.name,
+            cache=cache,
+            runtime=runtime,
+            events=shared.events,
+            write_status=settings.probe_status,
+            show_output=settings.probe_output,
+            exec_namespaces=settings.exec_namespaces,
+        )
+
+    if "pods" in settings.checks:
+        from nodevitals.pods.check import PodsCheck
+        from nodevitals.pods.findings import Findings
+
+        yield PodsCheck(
+            node=shared.node,
+            cache=cache,
+            conditions=shared.conditions,
+            events=shared.events,
+            findings=Findings(grace=settings.pods_grace, sandbox_grace=settings.sandbox_grace),
+            period=settings.pods_period,
+        )
+
+
+def _dns(shared: _Shared) -> Part:
+    from nodevitals.dns.check import DnsCheck
+
+    settings = shared.settings
+    namespace = settings.namespace or pod_namespace() or "kube-system"
+    agent = Subject.node(shared.node.name)
+    if settings.pod_name:
+        agent = Subject("Pod", pod_namespace() or namespace, settings.pod_name, settings.pod_uid or "")
+    return DnsCheck(
+        settings,
+        api=shared.api,
+        node=shared.node,
+        conditions=shared.conditions,
+        events=shared.events,
+        agent=agent,
+        namespace=namespace,
+    )
+
+
+class _ApiHealth(Part):
+    """Without a pod cache, the API is the only source."""
+
+    def __init__(self, node: OwnNode) -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[Metric]:
+        yield source_up({"apiserver": self._node.watch.current})

@@ -1,0 +1,33 @@
+"""The `nodevitals` command."""
+
+import click
+
+from nodevitals import __version__, logs
+from nodevitals.cli.options import with_settings
+from nodevitals.settings.agent import AgentSettings
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="nodevitals %(version)s")
+def main() -> None:
+    """Find what Kubernetes misses on a Ready node."""
+
+
+@main.command()
+@with_settings(AgentSettings)
+def agent(settings: AgentSettings) -> None:
+    """Run this node's checks: pod probes, pod consistency and cluster DNS.
+
+    Each option is also a variable (NODEVITALS_PODS_PERIOD) and a key of the --config file (pods-period).
+    A flag wins over a variable, and that over the file.
+
+    \b
+    Examples:
+      nodevitals agent --node-name n1 --kubelet-ca /var/lib/kubelet/pki/kubelet.crt
+      nodevitals agent --checks dns --dns-names example.com
+    """
+    # Imported late, so that --help and a wrong setting answer at once.
+    from nodevitals.agent import run
+
+    logs.configure(level=settings.log_level, style=settings.log_format)
+    run(settings)

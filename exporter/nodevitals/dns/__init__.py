@@ -1,0 +1,1 @@
+"""Cluster DNS, as this node's pods see it."""

@@ -1,0 +1,1 @@
+"""The Kubernetes API: a client, watches, and the sinks that write to it."""

@@ -1,0 +1,225 @@
+"""Calls to the API server through the kubernetes package's raw client, each with a deadline."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from enum import StrEnum
+from http import HTTPStatus
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes.client.api_client import ApiClient
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.exceptions import ApiException
+from prometheus_client import Metric
+
+from nodevitals import __version__
+from nodevitals.families import counter
+from nodevitals.kube.credentials import authorization
+from nodevitals.kube.objects import Record
+from nodevitals.kube.resources import Resource
+from nodevitals.parts import Part
+from nodevitals.settings.values import SettingsError
+from nodevitals.text import clip, describe
+from nodevitals.threads import in_thread
+
+T = TypeVar("T")
+Query = Mapping[str, str]
+
+DEADLINE = 10.0
+PAGE_SIZE = 100
+_MAX_RETRY_AFTER = 300
+_METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH"}
+
+
+class Patch(StrEnum):
+    MERGE = "application/merge-patch+json"
+    STRATEGIC = "application/strategic-merge-patch+json"
+    APPLY = "application/apply-patch+yaml"
+
+
+class ApiError(Exception):
+    """`status` is the HTTP status, or 0 when there was no usable answer."""
+
+    def __init__(self, message: str, *, status: int = 0, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class Status(Record, frozen=True):
+    code: int = 0
+    message: str = ""
+
+
+class _ListMetadata(Record, frozen=True):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Record, Generic[T], frozen=True):
+    metadata: _ListMetadata
+    items: list[T] | None
+
+
+def decode(content: bytes | msgspec.Raw, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError as error:
+        raise ApiError(f"the API's answer is malformed: {error}") from None
+
+
+class Api(Part):
+    """Every method raises ApiError, whose message names the verb and the resource."""
+
+    def __init__(self, load_configuration: Callable[[], Configuration], *, field_manager: str) -> None:
+        self._load_configuration = load_configuration
+        self._client = ApiClient(load_configuration())
+        self._field_manager = field_manager
+        self._requests: Counter[tuple[str, ...]] = Counter()
+
+    @property
+    def configuration(self) -> Configuration:
+        configuration: Configuration = self._client.configuration
+        return configuration
+
+    def reload_credentials(self) -> None:
+        """After a 401: the token file may have been swapped. It blocks."""
+        # Caught halfway through its replacement, the file is simply read again at the next 401.
+        with contextlib.suppress(SettingsError):
+            self._client = ApiClient(self._load_configuration())
+
+    async def get(self, resource: Resource, name: str, kind: type[T]) -> T:
+        return decode((await self._request("get", resource, name)).data, kind)
+
+    async def list(self, resource: Resource, kind: type[T], selector: Query) -> tuple[list[T], str]:
+        """The objects as they are now, and the resourceVersion from which to watch them."""
+        objects: list[T] = []
+        query = {**selector, "limit": str(PAGE_SIZE)}
+        while True:
+            response = await self._request("list", resource, query=query)
+            page = decode(response.data, _Page[kind])  # type: ignore[valid-type]
+            objects += page.items or ()
+            if not page.metadata.next_page:
+                return objects, page.metadata.resource_version
+            query["continue"] = page.metadata.next_page
+
+    async def create(self, resource: Resource, body: Mapping[str, Any]) -> None:
+        await self._request("create", resource, query={"fieldManager": self._field_manager}, body=body)
+
+    async def patch(self, resource: Resource, name: str, style: Patch, body: Mapping[str, Any]) -> None:
+        query = {"fieldManager": self._field_manager} | ({"force": "true"} if style is Patch.APPLY else {})
+        await self._request("patch", resource, name, query=query, body=body, content_type=style.value)
+
+    @contextlib.asynccontextmanager
+    async def watch(self, resource: Resource, query: Query, *, silence: float) -> AsyncIterator["Lines"]:
+        response = await self._request("watch", resource, query={**query, "watch": "true"}, silence=silence)
+        try:
+            yield Lines(response, resource)
+        finally:
+            # Unblocks a thread that is still reading; it raises if the stream has already ended.
+            with contextlib.suppress(OSError, RuntimeError, ValueError):
+                response.shutdown()
+            response.close()
+
+    async def _request(
+        self,
+        verb: str,
+        resource: Resource,
+        name: str = "",
+        *,
+        query: Query | None = None,
+        body: Mapping[str, Any] | None = None,
+        content_type: str = "application/json",
+        silence: float = DEADLINE,
+    ) -> urllib3.HTTPResponse:
+        def send() -> urllib3.HTTPResponse:
+            headers = {
+                "Accept": "application/json",
+                "Content-Type": content_type,
+                "User-Agent": f"nodevitals/{__version__}",
+                **authorization(self.configuration),
+            }
+            url = f"{self.configuration.host}{resource.path(name)}?{urlencode(query or {})}"
+            reply = self._client.call_api(_METHODS[verb], url, headers, body, None, (DEADLINE, silence))
+            response: urllib3.HTTPResponse = reply.response
+            if verb != "watch" or response.status != HTTPStatus.OK:
+                response.read(cache_content=True)
+            return response
+
+        def send_with_current_token() -> urllib3.HTTPResponse:
+            response = send()
+            if response.status == HTTPStatus.UNAUTHORIZED:
+                self.reload_credentials()
+                response = send()
+            return response
+
+        # Both results exist from the first request on, so that rate() sees the first failure.
+        for result in ("success", "error"):
+            self._requests[verb, str(resource), result] += 0
+        try:
+            async with asyncio.timeout(DEADLINE):
+                response = await in_thread(send_with_current_token)
+        except (OSError, urllib3.exceptions.HTTPError, ApiException) as error:
+            self._requests[verb, str(resource), "error"] += 1
+            raise ApiError(f"cannot {verb} {resource}: {_root_cause(error)}") from None
+        succeeded = 200 <= response.status < 300
+        self._requests[verb, str(resource), "success" if succeeded else "error"] += 1
+        if not succeeded:
+            raise _refusal(f"cannot {verb} {resource}", response)
+        return response
+
+    def collect(self) -> Iterator[Metric]:
+        yield counter(
+            "nodevitals_api_requests_total",
+            "Requests to the API server.",
+            ["verb", "resource", "result"],
+            self._requests,
+        )
+
+
+class Lines:
+    """A watch's body. It ends when the server closes it, or has been silent for too long."""
+
+    def __init__(self, response: urllib3.HTTPResponse, resource: Resource) -> None:
+        self._response = response
+        self._resource = resource
+
+    async def __aiter__(self) -> AsyncIterator[list[bytes]]:
+        """Yields the lines that arrived together."""
+        unfinished = b""
+        while chunk := await self._read():
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            if lines:
+                yield lines
+
+    async def _read(self) -> bytes:
+        try:
+            return await in_thread(lambda: self._response.read1(256 * 1024))
+        except urllib3.exceptions.ReadTimeoutError:
+            return b""
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            raise ApiError(f"cannot watch {self._resource}: {_root_cause(error)}") from None
+
+
+def _root_cause(error: BaseException) -> str:
+    """urllib3 wraps the cause in layers that name its own objects."""
+    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return describe(error)
+
+
+def _refusal(attempt: str, response: urllib3.HTTPResponse) -> ApiError:
+    try:
+        detail = decode(response.data, Status).message
+    except ApiError:
+        detail = clip(response.data, 200).strip()
+    retry_after = response.headers.get("Retry-After", "")
+    return ApiError(
+        clip(f"{attempt}: HTTP {response.status}: {detail}"),
+        status=response.status,
+        retry_after=min(int(retry_after), _MAX_RETRY_AFTER) if retry_after.isdecimal() else 0,
+    )

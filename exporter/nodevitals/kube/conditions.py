@@ -1,0 +1,80 @@
+"""The one writer of this agent's Node conditions."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.condition_pace import ConditionPace
+from nodevitals.kube.objects import Condition, Node
+from nodevitals.kube.own_node import OwnNode
+from nodevitals.kube.resources import NODES
+from nodevitals.logs import Trouble, log
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.pacing import Backoff
+from nodevitals.parts import Part
+from nodevitals.text import clip, rfc3339
+
+
+class ConditionWriter(Part):
+    def __init__(self, api: Api, node: OwnNode, *, heartbeat: float) -> None:
+        self._api = api
+        self._node = node
+        self._pace = ConditionPace(heartbeat=heartbeat, now=time.monotonic())
+        self._latest: dict[str, Condition] = {}
+        self._seen: Node | None = None
+        self._backoff = Backoff()
+        self._trouble = Trouble("writing Node conditions")
+        self._failure_subscribers: list[Callable[[str], None]] = []
+        self._loop = Loop("conditions", self.step)
+        self.loops = [self._loop]
+        node.watch.subscribe(self._node_changed)
+
+    def set(self, condition: Condition) -> None:
+        """Say what the condition is now. Saying the same again costs nothing."""
+        previous = self._latest.get(condition.type)
+        if condition == previous:
+            return
+        if not previous or previous.status != condition.status:
+            fields = {"type": condition.type, "status": condition.status, "detail": condition.message}
+            log.info("condition", extra=fields)
+        self._latest[condition.type] = condition
+        self._pace.want(msgspec.structs.replace(condition, message=clip(condition.message)), wall=time.time())
+        self._loop.wake()
+
+    def is_stored(self, condition_type: str) -> bool:
+        return self._pace.is_stored(condition_type)
+
+    def on_failure(self, callback: Callable[[str], None]) -> None:
+        self._failure_subscribers.append(callback)
+
+    def _node_changed(self) -> None:
+        # Only a new object: the one that we have seen may be older than our own last write.
+        if self._node.object is not self._seen:
+            self._seen = self._node.object
+            self._pace.observe(self._node.object.status.conditions if self._node.object else ())
+            self._loop.wake()
+
+    async def step(self) -> float:
+        if not self._node.object:
+            return UNTIL_WOKEN
+        # A write that timed out may have landed, so after a failure we write whatever the pace says.
+        due_at = self._backoff.retry_at if self._backoff.failing else self._pace.due_at()
+        if due_at > time.monotonic():
+            return due_at - time.monotonic()
+        conditions = self._pace.to_write()
+        heartbeat = {"lastHeartbeatTime": rfc3339(time.time())}
+        body = {"status": {"conditions": [msgspec.to_builtins(each) | heartbeat for each in conditions]}}
+        try:
+            # Merged by type, so that other writers' conditions are neither read nor replaced.
+            await self._api.patch(NODES.status, self._node.name, Patch.STRATEGIC, body)
+        except ApiError as error:
+            self._trouble.report(str(error))
+            for callback in self._failure_subscribers:
+                callback(str(error))
+            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+        self._pace.wrote(conditions, time.monotonic())
+        self._backoff.reset()
+        self._trouble.clear()
+        return 0

@@ -1,0 +1,107 @@
+"""Events, sent in the background from a bounded queue."""
+
+import functools
+import time
+from collections import deque
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from prometheus_client import Metric
+
+from nodevitals.families import counter
+from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.resources import EVENTS
+from nodevitals.logs import Trouble
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.pacing import Backoff, TokenBucket
+from nodevitals.parts import Part
+from nodevitals.text import clip, rfc3339
+
+QUEUE_LENGTH = 1000
+SUBJECT_BURST = 25
+_SUBJECT_INTERVAL = 60.0
+_COMPONENT = "nodevitals"
+
+
+class Subject(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def node(cls, name: str) -> "Subject":
+        # The kubelet gives the name as uid too, and kubectl describe looks for that.
+        return cls("Node", "", name, name)
+
+
+class EventRecorder(Part):
+    def __init__(self, api: Api, node_name: str) -> None:
+        self._api = api
+        self._node_name = node_name
+        self._queue: deque[dict[str, Any]] = deque()
+        self._dropped = 0
+        self._pace = TokenBucket(per_second=10, burst=50)
+        # One flapping subject must not use up what the others need.
+        self._allowance = functools.lru_cache(maxsize=1024)(
+            lambda subject, reason: TokenBucket(per_second=1 / _SUBJECT_INTERVAL, burst=SUBJECT_BURST)
+        )
+        self._backoff = Backoff()
+        self._trouble = Trouble("writing Events")
+        self._loop = Loop("events", self.step)
+        self.loops = [self._loop]
+
+    def record(self, subject: Subject, reason: str, message: str, *, warning: bool) -> None:
+        if len(self._queue) >= QUEUE_LENGTH or self._allowance(subject, reason).take(time.monotonic()):
+            self._dropped += 1
+            return
+        now = rfc3339(time.time())
+        self._queue.append(
+            {
+                # Named here, so that a retry of a request that did arrive makes no second Event.
+                "metadata": {
+                    "name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}",
+                    "namespace": subject.namespace or "default",
+                },
+                "involvedObject": {"apiVersion": "v1", **subject._asdict()},
+                "type": "Warning" if warning else "Normal",
+                "reason": reason,
+                "message": clip(message),
+                "count": 1,
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "source": {"component": _COMPONENT, "host": self._node_name},
+                "reportingComponent": _COMPONENT,
+                "reportingInstance": self._node_name,
+            }
+        )
+        self._loop.wake()
+
+    async def step(self) -> float:
+        if not self._queue:
+            return UNTIL_WOKEN
+        now = time.monotonic()
+        if wait := max(self._backoff.retry_at - now, 0) or self._pace.take(now):
+            return wait
+        event = self._queue[0]
+        try:
+            await self._api.create(EVENTS.within(event["metadata"]["namespace"]), event)
+            self._trouble.clear()
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                self._trouble.report(str(error))
+                if error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500:
+                    return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+                self._dropped += 1
+        self._queue.popleft()
+        self._backoff.reset()
+        return 0
+
+    def collect(self) -> Iterator[Metric]:
+        yield counter(
+            "nodevitals_events_dropped_total",
+            "Events that were over a limit, or that the API refused.",
+            [],
+            {(): self._dropped},
+        )

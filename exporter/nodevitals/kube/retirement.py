@@ -1,0 +1,80 @@
+"""Removes the condition of a check that has been turned off.
+
+Two agents may share a node, each with its own checks, so a check that we do not run may be the other's. The
+API remembers which field manager last wrote each condition, and ours lists our checks. No two agents on a
+node run the same check: a writer that shared one with us was therefore this agent, before the change.
+"""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from msgspec import field
+
+from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.objects import Record
+from nodevitals.kube.resources import NODES
+from nodevitals.logs import Trouble, log
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.pacing import Backoff
+from nodevitals.parts import Part
+
+_PREFIX = "nodevitals-agent:"
+
+
+class ManagedFields(Record, frozen=True):
+    manager: str = ""
+    fields_v1: dict[str, Any] = field(default_factory=dict)
+
+
+class _Metadata(Record, frozen=True):
+    resource_version: str
+    managed_fields: tuple[ManagedFields, ...] = ()
+
+
+class _Node(Record, frozen=True):
+    metadata: _Metadata
+
+
+def field_manager(checks: Iterable[str]) -> str:
+    return _PREFIX + ",".join(sorted(checks))
+
+
+def abandoned(managed: Iterable[ManagedFields], *, checks: Collection[str], conditions: Mapping[str, str]) -> list[str]:
+    """The types in `conditions` (by check) that this agent once wrote and now does not."""
+    unused = [condition for check, condition in conditions.items() if check not in checks]
+    found = []
+    for entry in managed:
+        its_checks = entry.manager.removeprefix(_PREFIX).split(",")
+        if entry.manager.startswith(_PREFIX) and any(check in checks for check in its_checks):
+            owned = entry.fields_v1.get("f:status", {}).get("f:conditions", {})
+            found += [each for each in unused if "f:lastHeartbeatTime" in owned.get(f'k:{{"type":"{each}"}}', {})]
+    return found
+
+
+class Retirement(Part):
+    def __init__(self, api: Api, node_name: str, *, checks: Collection[str], conditions: Mapping[str, str]) -> None:
+        self._api = api
+        self._node_name = node_name
+        self._checks = checks
+        self._conditions = conditions
+        self._backoff = Backoff()
+        self._trouble = Trouble("removing the conditions of checks that are off")
+        self.loops = [] if all(check in checks for check in conditions) else [Loop("retirement", self.step)]
+
+    async def step(self) -> float:
+        try:
+            metadata = (await self._api.get(NODES, self._node_name, _Node)).metadata
+            if types := abandoned(metadata.managed_fields, checks=self._checks, conditions=self._conditions):
+                body = {
+                    # Refused if another agent has taken the condition over since our read.
+                    "metadata": {"resourceVersion": metadata.resource_version},
+                    "status": {"conditions": [{"type": each, "$patch": "delete"} for each in types]},
+                }
+                await self._api.patch(NODES.status, self._node_name, Patch.STRATEGIC, body)
+                log.info("removed the conditions of checks that are off", extra={"types": ",".join(types)})
+        except ApiError as error:
+            self._trouble.report(str(error))
+            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+        self._trouble.clear()
+        return UNTIL_WOKEN

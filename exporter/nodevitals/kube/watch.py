@@ -1,0 +1,153 @@
+"""A local copy of some API objects, kept current by list and watch."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Generic, TypeVar
+
+import msgspec
+
+from nodevitals.kube.api import Api, ApiError, Query, Status, decode
+from nodevitals.kube.objects import Object, Record
+from nodevitals.kube.resources import Resource
+from nodevitals.logs import Trouble
+from nodevitals.loops import Loop
+from nodevitals.pacing import Backoff
+
+T = TypeVar("T", bound=Object)
+
+# The server sends a bookmark every minute, so a longer silence means a dead connection.
+SILENCE = 75.0
+_SHORTEST_WATCH, _LONGEST_WATCH = 300, 600
+_RECONNECT_GAP = 1.0
+
+
+class _Event(Record, frozen=True):
+    type: str
+    object: msgspec.Raw
+
+
+def named(name: str) -> Query:
+    return {"fieldSelector": f"metadata.name={name}"}
+
+
+class Watch(Generic[T]):
+    """`objects`, by uid, is the last that was known. It is the present only while `current`."""
+
+    def __init__(
+        self, api: Api, resource: Resource, kind: type[T], selector: Query, *, silence: float = SILENCE
+    ) -> None:
+        self.objects: dict[str, T] = {}
+        self.current = False
+        self.synced = False
+        """It has been listed once, or is known not to be served."""
+        self.loop = Loop(f"watch {resource}", self.step, limit=_LONGEST_WATCH + 300)
+        self._api = api
+        self._resource = resource
+        self._kind = kind
+        self._selector = selector
+        self._silence = silence
+        self._version = ""
+        self._backoff = Backoff(cap=30)
+        self._trouble = Trouble("watch", resource=str(resource))
+        self._subscribers: list[Callable[[], None]] = []
+
+    @property
+    def error(self) -> str:
+        return self._trouble.error
+
+    @property
+    def tried(self) -> bool:
+        return self.current or bool(self.error)
+
+    @property
+    def only(self) -> T | None:
+        """The object, for a watch of one name."""
+        return next(iter(self.objects.values()), None)
+
+    def subscribe(self, callback: Callable[[], None]) -> None:
+        """It is called after the objects change, and after `current` does."""
+        self._subscribers.append(callback)
+
+    async def list_now(self) -> list[T]:
+        """Ask the API, bypassing the copy."""
+        objects, _ = await self._api.list(self._resource, self._kind, self._selector)
+        return objects
+
+    async def step(self) -> float:
+        """List if need be, then follow one watch to its end."""
+        started = time.monotonic()
+        try:
+            if not self._version:
+                objects, self._version = await self._api.list(self._resource, self._kind, self._selector)
+                self.objects = {item.metadata.uid: item for item in objects}
+                self.synced = True
+                self._notify()
+            await self._follow()
+        except ApiError as error:
+            # A watch that lasted was no part of a run of failures.
+            if self.current and time.monotonic() - started > self._silence:
+                self._backoff.reset()
+            self._recover_from(error)
+            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+        except Exception:
+            self.current, self._version = False, ""
+            raise
+        self._backoff.reset()
+        return started + _RECONNECT_GAP - time.monotonic()
+
+    async def _follow(self) -> None:
+        lifetime = random.randint(_SHORTEST_WATCH, _LONGEST_WATCH)
+        query = {
+            **self._selector,
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(lifetime),
+        }
+        async with self._api.watch(self._resource, query, silence=self._silence) as batches:
+            self.current = True
+            self._trouble.clear()
+            self._notify()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(lifetime + self._silence):
+                    async for lines in batches:
+                        changes = [self._apply(decode(line, _Event)) for line in lines]
+                        if any(changes):
+                            self._notify()
+
+    def _apply(self, event: _Event) -> bool:
+        if event.type == "ERROR":
+            status = decode(event.object, Status)
+            # Whatever went wrong, resuming from the same version could repeat it for ever.
+            self._version = ""
+            raise ApiError(f"cannot watch {self._resource}: {status.message}", status=status.code)
+        if event.type == "BOOKMARK":
+            self._version = decode(event.object, Object).metadata.resource_version
+            return False
+        item = decode(event.object, self._kind)
+        self._version = item.metadata.resource_version
+        if event.type == "DELETED":
+            self.objects.pop(item.metadata.uid, None)
+        else:
+            self.objects[item.metadata.uid] = item
+        return True
+
+    def _recover_from(self, error: ApiError) -> None:
+        message = str(error)
+        if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT, HTTPStatus.NOT_FOUND):
+            self._version = ""
+        if error.status == HTTPStatus.GONE and not self._backoff.failing:
+            return  # routine: our version has been compacted, and the relist follows in a moment
+        if error.status == HTTPStatus.NOT_FOUND:
+            self.objects, self.synced = {}, True
+            message = f"the API does not serve {self._resource} ({self._resource.api_version}): is its CRD installed?"
+        self.current = False
+        self._trouble.report(message)
+        self._notify()
+
+    def _notify(self) -> None:
+        for callback in self._subscribers:
+            callback()

@@ -1,0 +1,1 @@
+"""The four views of this node's pods, and the cache that holds them."""

@@ -1,0 +1,63 @@
+"""The pods' cgroups: v1 or v2, named by either driver."""
+
+import os
+import re
+from pathlib import Path
+
+from nodevitals.node.view import PodCgroup, SourceError
+from nodevitals.text import describe
+
+# The kubelet cleans these on v1. Others (misc, rdma, the named ones) keep empty directories on healthy nodes.
+_V1_HIERARCHIES = ("pids", "memory", "cpu")
+# The last two are a kubelet with --cgroup-root=/kubelet, as in kind.
+_TOPS = ("kubepods", "kubepods.slice", "kubelet/kubepods", "kubelet.slice/kubelet-kubepods.slice")
+_POD_DIRECTORY = re.compile(r"pod(?P<plain>.+)|(?:.+-)?kubepods-(?:burstable-|besteffort-)?pod(?P<escaped>.+)\.slice")
+
+
+def pod_uid(directory_name: str) -> str | None:
+    match = _POD_DIRECTORY.fullmatch(directory_name)
+    return match and (match["plain"] or match["escaped"].replace("_", "-"))
+
+
+def qos_parents(root: Path) -> list[Path]:
+    """The directories that hold pod cgroups. Some may not exist yet."""
+    hierarchies = [root] if (root / "cgroup.controllers").exists() else [root / each for each in _V1_HIERARCHIES]
+    parents = []
+    for top in (hierarchy / name for hierarchy in hierarchies for name in _TOPS):
+        if top.is_dir():
+            child = f"{top.stem}-{{}}.slice" if top.suffix else "{}"
+            parents += [top, top / child.format("burstable"), top / child.format("besteffort")]
+    return parents
+
+
+def read_cgroups(root: Path) -> dict[str, PodCgroup]:
+    pods: dict[str, PodCgroup] = {}
+    try:
+        parents = [parent for parent in qos_parents(root) if parent.is_dir()]
+        if not parents:
+            raise SourceError(f"no kubepods cgroup under {root}: mount the node's cgroups, and see --cgroup-root")
+        for parent in parents:
+            with os.scandir(parent) as entries:
+                for entry in entries:
+                    if entry.is_dir() and (uid := pod_uid(entry.name)) and uid not in pods:
+                        pods[uid] = PodCgroup(entry.path, _populated(entry.path))
+    except OSError as error:
+        raise SourceError(f"cannot read the cgroups: {describe(error)}") from None
+    return pods
+
+
+def _populated(directory: str) -> bool:
+    """From counters where there are any: cgroup.procs hides what is outside our own PID namespace."""
+    if count := _read(f"{directory}/pids.current"):
+        return count.strip() != b"0"
+    if events := _read(f"{directory}/cgroup.events"):
+        return b"populated 1" in events
+    return any(_read(f"{group}/cgroup.procs") for group, _, _ in os.walk(directory))
+
+
+def _read(file: str) -> bytes:
+    try:
+        with open(file, "rb", buffering=0) as content:  # noqa: PTH123 (pathlib would triple the cost of a sync)
+            return content.read(256)
+    except OSError:
+        return b""  # this version has no such file, or the pod has just gone

@@ -1,0 +1,122 @@
+"""What the sources say at one moment. All four are keyed by a pod's uid on the node."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from nodevitals.kube.objects import Pod, Record
+
+T = TypeVar("T")
+
+
+class Source(StrEnum):
+    KUBELET = "kubelet"
+    RUNTIME = "runtime"
+    API = "apiserver"
+    CGROUPS = "cgroups"
+
+
+class SourceError(Exception):
+    """A source could not be read. The message says why, and what to do where that is known."""
+
+    result = "error"
+
+
+class EmptyListError(SourceError):
+    result = "empty"
+
+
+class RunState(Enum):
+    CREATED = 0
+    RUNNING = 1
+    EXITED = 2
+    UNKNOWN = 3
+
+
+class RuntimeContainer(Record, frozen=True):
+    id: str
+    name: str
+    state: RunState
+    attempt: int = 0
+    started_at: float = 0.0
+    """Its creation, unless it is running."""
+    termination_grace: int = 0
+
+
+class RuntimePod(Record, frozen=True):
+    namespace: str
+    name: str
+    static: bool = False
+    ready_sandboxes: int = 0
+    stopped_sandboxes: int = 0
+    containers: tuple[RuntimeContainer, ...] = ()
+
+    @property
+    def running(self) -> list[RuntimeContainer]:
+        return [container for container in self.containers if container.state is RunState.RUNNING]
+
+    @property
+    def live(self) -> bool:
+        return bool(self.ready_sandboxes or self.running)
+
+    def newest(self, name: str) -> RuntimeContainer | None:
+        named = (container for container in self.containers if container.name == name)
+        # The attempt comes first because the clock may have been set back between two of them.
+        return max(named, key=lambda container: (container.attempt, container.started_at), default=None)
+
+
+class PodCgroup(Record, frozen=True):
+    directory: str
+    populated: bool
+
+
+@dataclass(frozen=True)
+class Reading(Generic[T]):
+    pods: Mapping[str, T] = field(default_factory=dict)
+    """The last that was read, however long ago."""
+    error: str = "not read yet"
+    up: bool = False
+    """It has been read within the last three periods."""
+
+    @property
+    def current(self) -> Mapping[str, T] | None:
+        """None, and never an empty list, when the latest attempt failed."""
+        return None if self.error else self.pods
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeView:
+    taken_at: float = 0.0
+    kubelet: Reading[Pod] = field(default_factory=Reading)
+    runtime: Reading[RuntimePod] = field(default_factory=Reading)
+    api: Reading[Pod] = field(default_factory=Reading)
+    cgroups: Reading[PodCgroup] = field(default_factory=Reading)
+
+    @property
+    def readings(self) -> dict[Source, Reading[Any]]:
+        return {
+            Source.KUBELET: self.kubelet,
+            Source.RUNTIME: self.runtime,
+            Source.API: self.api,
+            Source.CGROUPS: self.cgroups,
+        }
+
+    def pods(self, keep: Callable[[Pod], bool]) -> list[Pod]:
+        """From the API, else the kubelet, and only from one that is up."""
+        reading = next((each for each in (self.api, self.kubelet) if each.up), Reading())
+        return [pod for pod in reading.pods.values() if keep(pod)]
+
+    def pod(self, uid: str) -> Pod | None:
+        """The best record of a pod, which for a static pod may be asked for by either of its uids."""
+        node_uid = self._mirrored.get(uid, uid)
+        from_api, from_kubelet = self.api.pods.get(node_uid), self.kubelet.pods.get(node_uid)
+        # The kubelet may list a running static pod as Pending, with no address.
+        if from_api and (not self.api.error or self.kubelet.error or from_api.static):
+            return from_api
+        return from_kubelet if not self.kubelet.error or self.api.error else None
+
+    @cached_property
+    def _mirrored(self) -> dict[str, str]:
+        return {pod.metadata.uid: uid for uid, pod in self.api.pods.items() if pod.static}

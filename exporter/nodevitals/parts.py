@@ -1,0 +1,29 @@
+"""What a process is assembled from."""
+
+from collections.abc import Iterable, Sequence
+
+from prometheus_client import Metric
+
+from nodevitals.loops import Loop
+
+
+class Part:
+    """A source, check or sink. All of its methods are called on the event loop."""
+
+    loops: Sequence[Loop] = ()
+
+    def awaited(self) -> str:
+        """What it has yet to read for the first time, if anything. This decides /readyz."""
+        return ""
+
+    def collect(self) -> Iterable[Metric]:
+        return ()
+
+
+class Check(Part):
+    name: str
+
+    @property
+    def up(self) -> bool:
+        """Whether it has all that it needs in order to judge."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The comparison of the four views of this node's pods."""

@@ -1,0 +1,91 @@
+"""The pods check's loop."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+
+from nodevitals.kube.conditions import ConditionWriter
+from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.own_node import OwnNode
+from nodevitals.logs import log
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.node.cache import PodCache
+from nodevitals.node.view import NodeView
+from nodevitals.parts import Check
+from nodevitals.pods import report
+from nodevitals.pods.compare import Discrepancy, Kind, compare
+from nodevitals.pods.findings import Findings, Suspect
+
+
+class PodsCheck(Check):
+    name = "pods"
+
+    def __init__(
+        self,
+        *,
+        node: OwnNode,
+        cache: PodCache,
+        conditions: ConditionWriter,
+        events: EventRecorder,
+        findings: Findings,
+        period: float,
+    ) -> None:
+        self._node = node
+        self._cache = cache
+        self._conditions = conditions
+        self._events = events
+        self._findings = findings
+        self._period = period
+        self._reread_at = -math.inf
+        loop = Loop("pods", self.step)
+        self.loops = [loop]
+        cache.subscribe(loop.wake)
+
+    @property
+    def up(self) -> bool:
+        return self._findings.judged == set(Kind)
+
+    async def step(self) -> float:
+        if not self._cache.view:
+            return UNTIL_WOKEN
+        view = self._observe(self._cache.view)
+        # Churn makes the cache sync five times a second; the API must not be listed that often.
+        if self._findings.ripe() and time.monotonic() - self._reread_at >= self._period / 2:
+            view = self._observe(await self._cache.read(fresh=True))
+            self._reread_at = time.monotonic()
+            confirmed = self._findings.ripe()
+            for replaced in self._findings.confirm(confirmed):
+                self._closed(replaced, "has become another kind of finding")
+            for suspect in confirmed:
+                self._opened(suspect)
+        if self._node.object and (condition := report.condition(self._findings, view)):
+            self._conditions.set(condition)
+        return UNTIL_WOKEN
+
+    def _observe(self, view: NodeView) -> NodeView:
+        for finding in self._findings.observe(compare(view, wall=time.time()), view.taken_at):
+            self._closed(finding, "has cleared")
+        return view
+
+    def _opened(self, suspect: Suspect) -> None:
+        finding = suspect.discrepancy
+        log.warning("finding opened", extra={**_fields(finding), "detail": finding.detail})
+        stored = self._node.condition(report.CONDITION)
+        if suspect.inherited and stored and report.label(finding) in stored.message:
+            return  # announced before our restart
+        message = f"{report.label(finding)}: {finding.detail}"
+        self._events.record(Subject.node(self._node.name), "PodInconsistencyFound", message, warning=True)
+
+    def _closed(self, finding: Discrepancy, how: str) -> None:
+        log.info("finding closed", extra=_fields(finding))
+        message = f"{report.label(finding)} {how}"
+        self._events.record(Subject.node(self._node.name), "PodInconsistencyCleared", message, warning=False)
+
+    def collect(self) -> Iterator[Metric]:
+        return report.metrics(self._findings)
+
+
+def _fields(finding: Discrepancy) -> dict[str, str]:
+    return {"kind": finding.kind, "namespace": finding.namespace, "pod": finding.name, "uid": finding.uid}

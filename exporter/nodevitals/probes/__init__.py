@@ -1,0 +1,1 @@
+"""Custom pod probes, from this node's NodePodProbe."""

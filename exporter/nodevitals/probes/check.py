@@ -1,0 +1,109 @@
+"""The probes check: from the NodePodProbe's spec to the runner, and from there to the sinks."""
+
+import time
+from collections.abc import Collection, Iterator
+
+from prometheus_client import Metric
+
+from nodevitals.kube.api import Api
+from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.resources import NODE_POD_PROBES
+from nodevitals.kube.watch import Watch, named
+from nodevitals.logs import log
+from nodevitals.node.cache import PodCache
+from nodevitals.node.runtime import Runtime
+from nodevitals.parts import Check
+from nodevitals.probes.handlers import run_handler
+from nodevitals.probes.metrics import state_metrics
+from nodevitals.probes.outcome import State
+from nodevitals.probes.runner import Runner
+from nodevitals.probes.schema import NodePodProbe
+from nodevitals.probes.spec import Probe, ProbeKey, probes_of
+from nodevitals.probes.status import count_states, restore
+from nodevitals.probes.status_writer import StatusWriter
+from nodevitals.probes.tracker import Result
+
+
+class ProbesCheck(Check):
+    name = "probes"
+
+    def __init__(
+        self,
+        *,
+        api: Api,
+        node_name: str,
+        cache: PodCache,
+        runtime: Runtime,
+        events: EventRecorder,
+        write_status: bool,
+        show_output: bool,
+        exec_namespaces: Collection[str],
+    ) -> None:
+        self._cache = cache
+        self._events = events
+        self._show_output = show_output
+        self._applied = NodePodProbe()
+        self._runner = Runner(
+            view=lambda: cache.view,
+            run_handler=lambda handler, target, timeout: run_handler(handler, target, timeout=timeout, runtime=runtime),
+            listener=self,
+            exec_namespaces=exec_namespaces,
+            show_output=show_output,
+        )
+        self._writer = StatusWriter(api, node_name, self._runner.probes) if write_status else None
+        self._watch = Watch(api, NODE_POD_PROBES, NodePodProbe, named(node_name))
+        self._watch.subscribe(self._object_changed)
+        self.loops = [self._watch.loop, self._runner.loop, *([self._writer.loop] if self._writer else [])]
+
+    @property
+    def up(self) -> bool:
+        view = self._cache.view
+        return self._watch.current and bool(view and view.runtime.up and (view.api.up or view.kubelet.up))
+
+    def awaited(self) -> str:
+        return "" if self._watch.synced else f"the NodePodProbe: {self._watch.error or 'not read yet'}"
+
+    def _object_changed(self) -> None:
+        latest = self._watch.only or NodePodProbe()
+        if latest.metadata.uid != self._applied.metadata.uid:
+            self._runner.apply({}, {})
+            probes = probes_of(latest.spec)
+            self._runner.apply(probes, self._resume(latest, probes))
+        elif latest.spec != self._applied.spec:
+            self._runner.apply(probes_of(latest.spec), {})
+        self._applied = NodePodProbe(latest.metadata, latest.spec)
+
+    def _resume(self, latest: NodePodProbe, keys: Collection[ProbeKey]) -> dict[ProbeKey, Result]:
+        """What an earlier agent left. Where the status is kruise-daemon's, it is not ours to vouch for."""
+        if not self._writer:
+            return {}
+        stored = restore(keys, latest.status)
+        self._writer.start_over(stored, has_strays=count_states(latest.status) > len(stored))
+        if self._show_output:
+            return stored
+        return {key: result._replace(message="") for key, result in stored.items()}
+
+    def probed(self, key: ProbeKey, result: Result) -> None:
+        if self._writer:
+            self._writer.note(key, result)
+
+    def removed(self, key: ProbeKey) -> None:
+        if self._writer:
+            self._writer.forget(key)
+
+    def changed(self, probe: Probe, result: Result) -> None:
+        key = probe.key
+        fields = {"namespace": probe.namespace, "pod": probe.pod, "container": key.container, "probe": key.name}
+        log.info("probe changed state", extra={**fields, "state": result.state})
+        if self._writer and result.state is not State.UNKNOWN:
+            summary = f"Probe {key.name} of container {key.container} {result.state.lower()}"
+            self._events.record(
+                Subject("Pod", probe.namespace, probe.pod, key.uid),
+                f"KruiseProbe{result.state}",
+                f"{summary}: {result.message}" if result.message else summary,
+                warning=result.state is State.FAILED,
+            )
+
+    def collect(self) -> Iterator[Metric]:
+        yield from state_metrics(self._runner.states(time.time()))
+        yield from self._runner.metrics.collect()

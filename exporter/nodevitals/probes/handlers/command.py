@@ -1,0 +1,37 @@
+"""exec: a command, run by the runtime with no shell, exits 0."""
+
+import asyncio
+
+from grpclib.const import Status
+
+from nodevitals.node.runtime import Runtime
+from nodevitals.probes.outcome import Outcome, State, blind, timed_out, unknown
+from nodevitals.probes.schema import Exec
+from nodevitals.probes.target import Target
+from nodevitals.rpc.unary import RpcError
+
+# The runtime's own time to start the command, and to kill it.
+RUNTIME_SLACK = 2.0
+_CRIO_TIMEOUT_CODE = -1
+
+
+async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
+    try:
+        async with asyncio.timeout(timeout + RUNTIME_SLACK):
+            reply = await runtime.exec(target.container.id, handler.command, timeout)
+    except TimeoutError:
+        # containerd keeps the call open while a child of the killed command holds its output.
+        return timed_out(timeout) if await runtime.answers() else blind("the container runtime does not answer")
+    except RpcError as error:
+        if error.status is Status.DEADLINE_EXCEEDED:
+            return timed_out(timeout)
+        if error.status is Status.UNAVAILABLE:
+            return blind(f"the container runtime cannot be reached: {error}")
+        if error.status is Status.RESOURCE_EXHAUSTED:
+            return unknown("The command printed more than 16 MiB, so its exit code is lost")
+        return unknown(f"The command could not be run: {error}")
+    if reply.exit_code == 0:
+        return Outcome(State.SUCCEEDED, "", reply.stdout)
+    if reply.exit_code == _CRIO_TIMEOUT_CODE:
+        return timed_out(timeout)
+    return Outcome(State.FAILED, f"exit code {reply.exit_code}", reply.stderr or reply.stdout)

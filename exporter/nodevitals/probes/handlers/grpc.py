@@ -1,0 +1,34 @@
+"""grpc: grpc.health.v1 answers SERVING."""
+
+from grpclib.client import Channel
+from grpclib.const import Status
+
+from nodevitals.probes.outcome import Outcome, State, connection_failed
+from nodevitals.probes.schema import Grpc
+from nodevitals.probes.target import Target
+from nodevitals.rpc.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from nodevitals.rpc.unary import RpcError, call
+
+_MAX_REPLY_BYTES = 10 * 1024
+_STATUS_NAMES = {number: name for name, number in HealthCheckResponse.ServingStatus.items()}
+_EXPLANATIONS = {
+    Status.UNIMPLEMENTED: "the server does not implement grpc.health.v1",
+    Status.NOT_FOUND: "the server does not know this service",
+}
+
+
+async def probe_grpc(handler: Grpc, target: Target) -> Outcome:
+    request = HealthCheckRequest(service=handler.service)
+    try:
+        async with Channel(target.address, target.port) as channel:
+            reply = await call(
+                channel, "/grpc.health.v1.Health/Check", request, HealthCheckResponse, limit=_MAX_REPLY_BYTES
+            )
+    except RpcError as error:
+        if isinstance(error.__cause__, OSError):
+            return connection_failed(target.address, target.port, error.__cause__)
+        if error.status in _EXPLANATIONS:
+            return Outcome(State.FAILED, f"{error.status.name}: {_EXPLANATIONS[error.status]}")
+        return Outcome(State.FAILED, error.status.name, str(error).encode())
+    state = State.SUCCEEDED if reply.status == HealthCheckResponse.SERVING else State.FAILED
+    return Outcome(state, _STATUS_NAMES.get(reply.status, f"status {reply.status}"))

@@ -1,0 +1,89 @@
+"""One probe's state: its container, its initial delay and its thresholds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nodevitals.node.view import RunState
+from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.spec import Probe
+from nodevitals.probes.target import Target
+from nodevitals.text import clip
+
+# The API keeps times to the second.
+_STORED_PRECISION = 1.0
+
+
+class Result(NamedTuple):
+    state: State
+    message: str
+    changed_at: float
+    probed_at: float | None = None
+
+
+class Tracker:
+    """Times are the wall clock's. `changed` is called after each change of state."""
+
+    def __init__(self, result: Result, changed: Callable[[], None], *, show_output: bool) -> None:
+        self.result = result
+        self.measured = False
+        """Whether we have run the probe ourselves, or only resumed what the API held."""
+        self._changed = changed
+        self._show_output = show_output
+        self._target: Target | None = None
+        self._past_delay = result.state is not State.UNKNOWN
+        self._streak_of = State.UNKNOWN
+        self._streak = 0
+
+    def begin(self, probe: Probe, target: Target, wall: float) -> bool:
+        """Start a round; return whether the probe is to be run."""
+        container = target.container
+        if self._is_new(target):
+            self._past_delay = False
+            self.settle(Outcome(State.UNKNOWN, f"Container({container.name}) is new"), wall)
+        self._target = target
+        if container.state is not RunState.RUNNING:
+            self._past_delay = False
+            self.settle(Outcome(State.FAILED, f"Container({container.name}) is Non-running"), wall)
+            return False
+        # Latched, so that a clock that is set back cannot suspend a probe on its last success.
+        self._past_delay = self._past_delay or wall >= container.started_at + probe.initial_delay
+        if not self._past_delay:
+            self.settle(Outcome(State.UNKNOWN, "Waiting out initialDelaySeconds"), wall)
+        return self._past_delay
+
+    def _is_new(self, target: Target) -> bool:
+        if known := self._target:
+            moved = bool(known.address and target.address) and known.address != target.address
+            return moved or known.container.id != target.container.id
+        # Resumed: the stored result is of an earlier container if this one started after it.
+        vouched_until = (self.result.probed_at or self.result.changed_at) + _STORED_PRECISION
+        return self.result.state is not State.UNKNOWN and target.container.started_at > vouched_until
+
+    def record(self, probe: Probe, outcome: Outcome, wall: float) -> None:
+        """Count a run toward its threshold."""
+        if outcome.state is State.UNKNOWN:
+            self.settle(outcome, wall)
+            return
+        self._streak = self._streak + 1 if outcome.state is self._streak_of else 1
+        self._streak_of = outcome.state
+        threshold = probe.success_threshold if outcome.state is State.SUCCEEDED else probe.failure_threshold
+        if outcome.state is self.result.state or self._streak >= threshold:
+            self._adopt(outcome, wall)
+        elif self.result.state is State.UNKNOWN:
+            self._adopt(Outcome(State.UNKNOWN, "Waiting for a run of equal results to reach its threshold"), wall)
+        else:
+            self.result = self.result._replace(probed_at=wall)
+            self.measured = True
+
+    def settle(self, outcome: Outcome, wall: float) -> None:
+        """Take a state at once, whatever the thresholds, and start counting anew."""
+        self._streak = 0
+        self._adopt(outcome, wall)
+
+    def _adopt(self, outcome: Outcome, wall: float) -> None:
+        message = clip(outcome.output if outcome.output and self._show_output else outcome.message)
+        changed = outcome.state is not self.result.state
+        self.result = Result(outcome.state, message, wall if changed else self.result.changed_at, wall)
+        self.measured = True
+        if changed:
+            self._changed()

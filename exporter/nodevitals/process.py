@@ -1,0 +1,64 @@
+"""Runs a set of parts behind /metrics, /healthz and /readyz, until a signal says to stop."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Iterator, Sequence
+
+from prometheus_client import Metric, ProcessCollector, disable_created_metrics
+
+from nodevitals import __version__
+from nodevitals.families import counter, gauge
+from nodevitals.logs import log
+from nodevitals.parts import Check, Part
+from nodevitals.settings.values import Address
+from nodevitals.web.routes import Routes
+from nodevitals.web.server import listen
+
+
+class Process:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._loops = [loop for part in parts for loop in part.loops]
+        self._resources = ProcessCollector(registry=None)
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+
+    async def run(self, address: Address) -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        routes = Routes(collect=self.collect, dead=self.dead, awaited=self.awaited)
+        server = await listen(address, routes.respond)
+        log.info("started", extra={"version": __version__, "listen": str(address)})
+        tasks = [asyncio.create_task(loop.run(), name=loop.name) for loop in self._loops]
+        await stop.wait()
+        server.close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        log.info("stopped")
+
+    def dead(self) -> list[str]:
+        now = time.monotonic()
+        return [problem for loop in self._loops if (problem := loop.problem(now))]
+
+    def awaited(self) -> list[str]:
+        return [f"waiting for {what}" for part in self._parts if (what := part.awaited())]
+
+    def collect(self) -> Iterator[Metric]:
+        yield gauge("nodevitals_build_info", "The running version.", ["version"], {(__version__,): 1})
+        yield gauge(
+            "nodevitals_check_up",
+            "1 while the check has all that it needs in order to judge.",
+            ["check"],
+            {(part.name,): part.up for part in self._parts if isinstance(part, Check)},
+        )
+        yield counter(
+            "nodevitals_loop_crashes_total",
+            "Unexpected errors in the process's own loops. Each is logged with a traceback.",
+            [],
+            {(): sum(loop.crashes for loop in self._loops)},
+        )
+        for part in self._parts:
+            yield from part.collect()
+        yield from self._resources.collect()

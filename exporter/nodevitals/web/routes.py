@@ -1,0 +1,56 @@
+"""/metrics, /healthz and /readyz."""
+
+import asyncio
+import gzip
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from prometheus_client import Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest, gzip_accepted
+
+from nodevitals.threads import in_thread
+from nodevitals.web.server import Request, Response
+
+
+@dataclass(frozen=True)
+class Routes:
+    collect: Callable[[], Iterable[Metric]]
+    dead: Callable[[], list[str]]
+    awaited: Callable[[], list[str]]
+    _one_scrape_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def respond(self, request: Request) -> Response:
+        match request.path:
+            case "/metrics":
+                return await self._metrics(compress=gzip_accepted(request.headers.get("accept-encoding", "")))
+            case "/healthz":
+                return _verdict(self.dead())
+            case "/readyz":
+                return _verdict(self.awaited())
+        return Response(HTTPStatus.NOT_FOUND, b"Try /metrics, /healthz or /readyz.\n")
+
+    async def _metrics(self, *, compress: bool) -> Response:
+        async with self._one_scrape_at_a_time:
+            # Collected on the loop, the set is never half-built. Rendering is the slow part, and leaves it.
+            scrape = _Scrape(list(self.collect()))
+            return await in_thread(lambda: scrape.render(compress=compress))
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+    def render(self, *, compress: bool) -> Response:
+        body, headers = generate_latest(self), {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        if compress:
+            body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+        return Response(HTTPStatus.OK, body, headers)
+
+
+def _verdict(problems: list[str]) -> Response:
+    status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
+    return Response(status, "".join(f"{line}\n" for line in problems or ["ok"]).encode())
