@@ -1,0 +1,195 @@
+"""Each kind of finding, produced for real, and the look-alikes that must give none."""
+
+import contextlib
+
+import yaml
+
+from tests.lab import faults
+from tests.lab.workload import IMAGE, Pod, manifest, set_probes
+from tests.waiting import wait_for, wait_until_equal
+
+CONDITION = "PodCacheConsistent"
+KINDS = [
+    "stuck_terminating",
+    "ghost_in_runtime",
+    "missing_in_runtime",
+    "missing_in_kubelet",
+    "missing_in_api",
+    "leaked_sandbox",
+    "leaked_cgroup",
+]
+CLEAN = dict.fromkeys(KINDS, 0)
+
+
+def counts(agent):
+    return agent.scrape().by("kind", "nodevitals_pod_inconsistencies")
+
+
+def wait_for_status(lab, status, node="n1"):
+    wait_until_equal(lambda: lab.condition(node, CONDITION).get("status"), status)
+    return lab.condition(node, CONDITION)
+
+
+def announcements(lab, subject):
+    return [len(lab.events(reason, subject)) for reason in ("PodInconsistencyFound", "PodInconsistencyCleared")]
+
+
+def watch_for(agent, seconds):
+    """The agent's period is a second, but changes trigger syncs too, so count on its own clock."""
+    agent.wait_for_more(seconds, "source_syncs_total", source="cgroups")
+
+
+def test_a_ghost_a_stuck_pod_and_a_leaked_cgroup_are_each_found_once_and_clear(lab, start_agent, new_pod):
+    ghost, stuck = new_pod(wait=False), new_pod()
+    agent, neighbour = start_agent(checks="pods"), start_agent("n2", checks="pods")
+    wait_for_status(lab, "True")
+
+    with faults.leaked_cgroup(lab, "n1") as leaked:
+        wait_until_equal(agent.findings, {("leaked_cgroup", leaked)})
+        assert lab.condition("n1", CONDITION)["status"] == "True"
+        with faults.unkillable(ghost.wait_until_running()), faults.unkillable(stuck):
+            ghost.delete(force=True)
+            stuck.delete()
+            expected = {("leaked_cgroup", leaked), ("ghost_in_runtime", ghost.name), ("stuck_terminating", stuck.name)}
+            wait_until_equal(agent.findings, expected)
+            assert counts(agent) == CLEAN | {kind: 1 for kind, _ in expected}
+            message = f"default/{stuck.name} (stuck_terminating), default/{ghost.name} (ghost_in_runtime)"
+            wait_until_equal(lambda: lab.condition("n1", CONDITION)["message"], message)
+            assert lab.condition("n1", CONDITION)["status"] == "False"
+            assert (neighbour.findings(), lab.condition("n2", CONDITION)["status"]) == (set(), "True")
+
+    wait_until_equal(lambda: counts(agent), CLEAN)
+    wait_for_status(lab, "True")
+    for subject in (ghost.name, stuck.name, leaked):
+        wait_until_equal(lambda subject=subject: announcements(lab, subject), [1, 1])
+    assert ghost.name in lab.kubectl("describe", "node", "n1")
+
+
+def test_a_restart_does_not_clear_a_standing_finding(lab, start_agent, new_pod):
+    ghost = new_pod()
+    first = start_agent(checks="pods")
+    with faults.unkillable(ghost):
+        ghost.delete(force=True)
+        before = wait_for_status(lab, "False")
+        wait_until_equal(lambda: announcements(lab, ghost.name), [1, 0])
+        assert first.stop() == 0
+
+        agent, seen = start_agent(checks="pods"), set()
+        wait_for(lambda: seen.add(count := counts(agent).get("ghost_in_runtime")) or count)
+        assert seen == {None, 1}
+        assert lab.condition("n1", CONDITION)["lastTransitionTime"] == before["lastTransitionTime"]
+    wait_for_status(lab, "True")
+    wait_until_equal(lambda: announcements(lab, ghost.name), [1, 1])
+
+
+def test_a_kubelet_cut_off_from_the_api_gives_the_three_missing_kinds(lab, start_agent, new_pod):
+    deleted, finished = new_pod(node="n2", wait=False), new_pod(node="n2", restartPolicy="Never")
+    deleted.wait_until_running()
+    agent = start_agent("n2", checks="pods")
+    with faults.kubelet_cut_off(lab, "n2"):
+        unheard_of = new_pod(node="n2", wait=False)
+        deleted.delete(force=True)
+        for pid in finished.processes()[1:]:
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/root/tmp/exit", "w"):  # noqa: PTH123
+                pass
+        expected = {
+            ("missing_in_kubelet", unheard_of.name),
+            ("missing_in_api", deleted.name),
+            ("missing_in_runtime", finished.name),
+        }
+        wait_until_equal(agent.findings, expected)
+        [event] = wait_for(lambda: lab.events("PodInconsistencyFound", finished.name))
+        assert "stale status" in event["message"]
+    wait_until_equal(agent.findings, set(), timeout=120)
+    wait_for_status(lab, "True", "n2")
+
+
+def test_a_sandbox_that_the_kubelet_cannot_collect_is_a_leak(lab, start_agent, new_pod):
+    def stopped_sandbox_left_behind():
+        # The kubelet collects them once a minute, and may get to one first.
+        pod = new_pod()
+        pod.delete()
+        wait_for(lambda: not lab.get(pod.path))
+        with faults.hung(lab.daemon("kubelet", "n1")):
+            wait_for(lambda: ("leaked_sandbox", pod.name) in agent.findings(), timeout=20)
+        return pod
+
+    agent = start_agent(checks="pods", sandbox_grace="3s")
+    pod = wait_for(stopped_sandbox_left_behind)
+    wait_for_status(lab, "True")
+    wait_for(lambda: ("leaked_sandbox", pod.name) not in agent.findings(), timeout=120)
+
+
+def test_without_the_kubelet_the_other_three_views_are_compared(lab, start_agent, new_pod):
+    ghost = new_pod()
+    agent = start_agent(checks="pods", kubelet_ca=lab.state / "n2.crt")
+    unknown = wait_for_status(lab, "Unknown")
+    assert "--kubelet-ca" in unknown["message"]
+    assert "--kubelet-insecure-tls" in unknown["message"]
+    with faults.unkillable(ghost):
+        ghost.delete(force=True)
+        wait_until_equal(agent.findings, {("ghost_in_runtime", ghost.name)})
+        assert set(KINDS) - counts(agent).keys() >= {"missing_in_kubelet", "missing_in_api"}
+        wait_for_status(lab, "False")
+    assert [record["source"] for record in agent.logs("source fails")] == ["kubelet"]
+
+
+def test_pod_churn_gives_no_finding(lab, start_agent, new_pod):
+    agent = start_agent(checks="pods", pods_grace="15s")
+    wait_for_status(lab, "True")
+    init = {"name": "init", "image": IMAGE, "command": ["true"]}
+    sidecar = {"name": "sidecar", "image": IMAGE, "command": ["sleep", "inf"], "restartPolicy": "Always"}
+    crashing = new_pod("exit 1", wait=False)
+    held = new_pod("true", wait=False, restartPolicy="Never")
+    lab.api("PATCH", held.path, {"metadata": {"finalizers": ["lab.test/hold"]}})
+    try:
+        wait_for(lambda: held.status()["phase"] == "Succeeded")
+        held.delete()
+        slow = new_pod(terminationGracePeriodSeconds=25)
+        slow.delete()
+        for _ in range(3):
+            jobs = [new_pod(f"exit {code}", wait=False, restartPolicy="Never") for code in (0, 1)]
+            new_pod(wait=False).delete(force=True)
+            pods = [new_pod(wait=False, initContainers=containers) for containers in ([], [init], [init, sidecar], [])]
+            for number, pod in enumerate(pods):
+                pod.wait_until_running().delete(force=number % 2 == 0)
+            for job in jobs:
+                job.delete()
+        wait_for(lambda: not lab.get(slow.path))
+        watch_for(agent, 20)
+        assert crashing.status()["containerStatuses"][0]["restartCount"] > 0
+    finally:
+        lab.api("PATCH", held.path, {"metadata": {"finalizers": None}})
+    assert agent.logs("finding opened") == []
+    assert [record["status"] for record in agent.logs("condition")] == ["True"]
+    assert counts(agent) == CLEAN
+
+
+def test_a_static_pod_is_probed_and_gives_no_finding_as_it_comes_and_goes(lab, own_crd, start_agent, unique):
+    agent = start_agent(checks="probes,pods")
+    name = unique("static")
+    # Its shell ignores SIGTERM, so once removed it runs on for three times the agent's grace.
+    static = manifest(name, "n1", terminationGracePeriodSeconds=15)
+    file = lab.state / "n1/manifests/static.yaml"
+    file.write_text(yaml.safe_dump(static))
+    try:
+        pod = Pod(lab, f"{name}-n1").wait_until_running()
+        set_probes(
+            lab,
+            "n1",
+            pod.entry(http={"httpGet": {"port": "web", "path": "/health"}}, exec={"exec": {"command": ["true"]}}),
+        )
+        wait_until_equal(pod.states, {"http": "Succeeded", "exec": "Succeeded"})
+        watch_for(agent, 8)
+    finally:
+        file.unlink()
+
+    def gone_from_the_kubelet_and_still_running():
+        pods = agent.scrape().by("source", "nodevitals_source_pods")
+        return pods["kubelet"] < pods["cgroups"]
+
+    wait_for(gone_from_the_kubelet_and_still_running)
+    wait_for(lambda: not lab.get(pod.path))
+    watch_for(agent, 8)
+    assert agent.logs("finding opened") == []
+    assert counts(agent) == CLEAN

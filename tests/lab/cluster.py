@@ -1,0 +1,176 @@
+"""The lab, from Python. Its addresses are reached only from inside its own network namespace."""
+
+import contextlib
+import ctypes
+import json
+import os
+import ssl
+import subprocess
+import urllib.error
+import urllib.request
+from functools import cached_property
+from pathlib import Path
+
+import yaml
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
+OWN_CRD = ROOT / "exporter/nodevitals/crds/nodepodprobes.yaml"
+API_SERVER = "https://10.77.0.1:6443"
+NODES = ("n1", "n2")
+AGENT_USER = "system:serviceaccount:nodevitals:nodevitals-agent"
+_CLONE_NEWNET = 0x40000000
+
+
+def missing_prerequisite():
+    """Why the lab cannot start here, or an empty string."""
+    check = subprocess.run([HERE / "install.sh", "check"], capture_output=True, text=True)
+    if check.returncode:
+        return check.stderr.strip()
+    if not (HOME / "tools/conda/.packages").exists():
+        return "The lab's programs are not installed: run tests/lab/install.sh."
+    return ""
+
+
+def node_address(node):
+    return f"10.77.0.1{node[1:]}"
+
+
+class Lab:
+    def __init__(self, name):
+        self.name = name
+        self.state = HOME / name
+        self.environment = {**os.environ, "LAB": name}
+
+    def up(self):
+        self.down()  # whatever an interrupted run left
+        subprocess.run([HERE / "cluster.sh", "up"], env=self.environment, check=True)
+
+    def down(self):
+        subprocess.run([HERE / "cluster.sh", "down"], env=self.environment, check=True)
+
+    def command(self, node, *arguments):
+        """Runs on `node`, or with None beside the control plane."""
+        return [HERE / "cluster.sh", *(["on", node] if node else ["run"]), *map(str, arguments)]
+
+    def run(self, node, *arguments, stdin=None):
+        done = subprocess.run(
+            self.command(node, *arguments), env=self.environment, input=stdin, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{arguments}: {done.stdout}{done.stderr}"
+        return done.stdout
+
+    def kubectl(self, *arguments, stdin=None):
+        return self.run(None, "kubectl", *arguments, stdin=stdin)
+
+    def apply(self, *objects):
+        self.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all(objects))
+
+    def install_crd(self, file):
+        self.kubectl("apply", "--server-side", "-f", file)
+        self.kubectl("wait", "--for", "condition=Established", "-f", file)
+
+    def remove_crd(self):
+        self.kubectl("delete", "--ignore-not-found", "-f", OWN_CRD)
+
+    @contextlib.contextmanager
+    def network(self):
+        """Moves this thread into the lab's network, and back."""
+        libc = ctypes.CDLL(None, use_errno=True)
+        with Path("/proc/thread-self/ns/net").open() as own, Path("/run/netns", self.name).open() as lab:
+            if libc.setns(lab.fileno(), _CLONE_NEWNET):
+                raise RuntimeError(f"cannot enter the lab: {os.strerror(ctypes.get_errno())}")
+            try:
+                yield
+            finally:
+                libc.setns(own.fileno(), _CLONE_NEWNET)
+
+    def http(self, url, *, method="GET", body=None, headers=None):
+        """The status and the text."""
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self._admin_tls)
+        )
+        with self.network():
+            try:
+                with opener.open(urllib.request.Request(url, body, headers or {}, method=method), timeout=20) as reply:
+                    return reply.status, reply.read().decode()
+            except urllib.error.HTTPError as error:
+                return error.code, error.read().decode()
+
+    def api(self, method, path, body=None):
+        """The API's answer, as the administrator; None for 404."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        content = None if body is None else json.dumps(body).encode()
+        status, text = self.http(API_SERVER + path, method=method, body=content, headers={"Content-Type": content_type})
+        assert status < 300 or status == 404, text
+        return None if status == 404 else json.loads(text)
+
+    def get(self, path):
+        return self.api("GET", path)
+
+    def condition(self, node, condition_type):
+        conditions = self.get(f"/api/v1/nodes/{node}")["status"]["conditions"]
+        matching = [condition for condition in conditions if condition["type"] == condition_type]
+        assert len(matching) <= 1, matching
+        return matching[0] if matching else {}
+
+    def remove_condition(self, node, condition_type):
+        patch = {"status": {"conditions": [{"type": condition_type, "$patch": "delete"}]}}
+        self.kubectl("patch", "node", node, "--subresource", "status", "-p", json.dumps(patch))
+
+    def events(self, reason, containing=""):
+        events = self.get(f"/api/v1/events?fieldSelector=reason={reason}")["items"]
+        return [event for event in events if containing in event["message"] + event["involvedObject"]["name"]]
+
+    def agent_requests(self):
+        """(verb, resource) of each request that agents have made so far, from the API server's audit log."""
+        lines = (self.state / "audit.log").read_text().split("\n")[:-1]
+        entries = [json.loads(line) for line in lines if AGENT_USER in line]
+        return [
+            (entry["verb"], "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))))
+            for entry in entries
+            if "objectRef" in entry and (entry["stage"] == "ResponseComplete") != (entry["verb"] == "watch")
+        ]
+
+    def processes(self, node):
+        """Names of the node's processes, by their ids as this machine sees them."""
+        starter = int((self.state / f"{node}.pid").read_text())
+        namespace = Path(f"/proc/{starter}/ns/pid_for_children").readlink()
+        names = {}
+        for directory in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (directory / "ns/pid").readlink() == namespace:
+                    names[int(directory.name)] = (directory / "comm").read_text().strip()
+        return names
+
+    def daemon(self, name, node=None):
+        """The process id of a node's daemon, or of one of the control plane's."""
+        if not node:
+            return int((self.state / f"{name}.pid").read_text())
+        [pid] = [pid for pid, command in self.processes(node).items() if command == name]
+        return pid
+
+    @cached_property
+    def agent_kubeconfig(self):
+        """Signs in as the service account of examples/agent-rbac.yaml."""
+        self.kubectl("apply", "-f", ROOT / "examples/agent-rbac.yaml")
+        return self.kubeconfig_for("agent", self.token("nodevitals-agent"))
+
+    def token(self, account):
+        return self.kubectl("-n", "nodevitals", "create", "token", account, "--duration", "24h")
+
+    def kubeconfig_for(self, name, token):
+        token_file, kubeconfig = self.state / f"{name}.token", self.state / f"{name}.kubeconfig"
+        token_file.write_text(token)
+        content = yaml.safe_load((self.state / "admin.conf").read_text())
+        content["users"][0]["user"] = {"tokenFile": str(token_file)}
+        kubeconfig.write_text(yaml.safe_dump(content))
+        return kubeconfig
+
+    @cached_property
+    def _admin_tls(self):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(self.state / "ca.crt")
+        context.load_cert_chain(self.state / "admin.crt", self.state / "admin.key")
+        return context

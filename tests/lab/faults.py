@@ -1,0 +1,79 @@
+"""Real faults. Each lasts for a `with` block, and is healed after it."""
+
+import contextlib
+import os
+import signal
+import uuid
+from pathlib import Path
+
+from tests.lab.agent import GROUP
+
+
+@contextlib.contextmanager
+def hung(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def unkillable(pod):
+    """Hangs the pod's shim, through which the runtime would stop it.
+
+    Freezing its cgroup would do on v1 alone: on v2 a frozen process can be killed.
+    """
+    parents = {int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]) for pid in pod.processes()[:1]}
+    [shim] = [pid for pid, name in pod.lab.processes(pod.node).items() if pid in parents and "shim" in name]
+    return hung(shim)
+
+
+@contextlib.contextmanager
+def leaked_cgroup(lab, node):
+    """Yields the uid. The kubelet removes such a cgroup within seconds, unless a mount inside it is in the way."""
+    uid = str(uuid.uuid4())
+    hierarchy = "" if Path("/sys/fs/cgroup/cgroup.controllers").exists() else "/pids"
+    group = f"/sys/fs/cgroup{hierarchy}/kubepods/besteffort/pod{uid}"
+    lab.run(node, "sh", "-c", f"until mkdir -p {group}/pin && mount -t tmpfs pin {group}/pin; do :; done")
+    try:
+        yield uid
+    finally:
+        lab.run(node, "sh", "-c", f"umount {group}/pin && (rmdir {group}/pin {group} || [ ! -e {group} ])")
+
+
+@contextlib.contextmanager
+def _firewall(lab, node, **chains):
+    rules = "".join(
+        f"chain {hook} {{ type filter hook {hook} priority -300; {rule}; }}\n" for hook, rule in chains.items()
+    )
+    lab.run(node, "nft", "-f", "-", stdin=f"table inet fault {{\n{rules}}}\n")
+    try:
+        yield
+    finally:
+        lab.run(node, "nft", "delete", "table", "inet", "fault")
+
+
+def dns_dropped(lab, node, which=""):
+    """Drops the DNS queries of a node and its pods, or those that also match the nftables expression `which`."""
+    rule = f"meta l4proto {{ tcp, udp }} th dport 53 {which} drop"
+    # By source, so that other nodes still reach the replica that runs here.
+    return _firewall(lab, node, output=rule, prerouting=f"ip saddr 10.78.{node[1:]}.0/24 {rule}")
+
+
+def kubelet_cut_off(lab, node):
+    """Cuts the node from the API server, but for the agent."""
+    return _firewall(lab, node, output=f"tcp dport 6443 meta skgid != {GROUP} drop")
+
+
+def agent_cut_off(lab, node):
+    return _firewall(lab, node, output=f"tcp dport 6443 meta skgid {GROUP} reject with tcp reset")
+
+
+@contextlib.contextmanager
+def coredns_scaled_to_zero(lab):
+    lab.kubectl("-n", "kube-system", "scale", "deployment/coredns", "--replicas", "0")
+    try:
+        yield
+    finally:
+        lab.kubectl("-n", "kube-system", "scale", "deployment/coredns", "--replicas", "2")
+        lab.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns", "--timeout", "90s")
