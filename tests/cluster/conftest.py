@@ -6,10 +6,9 @@ import os
 import pytest
 
 from tests.lab.agent import QUICK, Agent
-from tests.lab.cluster import NODES, OWN_CRD, ROOT, Lab, missing_prerequisite
+from tests.lab.cluster import NODES, OWN_CRD, UPSTREAM_CRD, Lab, missing_prerequisite
 from tests.lab.workload import Pod, manifest, remove_workloads
 
-UPSTREAM_CRD = ROOT.parent / "shared/crds/apps.kruise.io_nodepodprobes.yaml"
 CRDS = {"own-crd": OWN_CRD} | ({"upstream-crd": UPSTREAM_CRD} if UPSTREAM_CRD.exists() else {})
 # Events outlive a test, and a kept lab outlives a run.
 _suffixes = (f"{os.getpid()}-{number:03}" for number in itertools.count())

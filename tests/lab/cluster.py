@@ -17,6 +17,8 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
 OWN_CRD = ROOT / "exporter/nodevitals/crds/nodepodprobes.yaml"
+# OpenKruise's own CRD, which is not ours to ship. Where a copy is found, the probe tests run against it too.
+UPSTREAM_CRD = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"), "apps.kruise.io_nodepodprobes.yaml")
 API_SERVER = "https://10.77.0.1:6443"
 NODES = ("n1", "n2")
 AGENT_USER = "system:serviceaccount:nodevitals:nodevitals-agent"

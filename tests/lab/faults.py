@@ -62,7 +62,7 @@ def dns_dropped(lab, node, which=""):
 
 def kubelet_cut_off(lab, node):
     """Cuts the node from the API server, but for the agent."""
-    return _firewall(lab, node, output=f"tcp dport 6443 meta skgid != {GROUP} drop")
+    return _firewall(lab, node, output="tcp dport 6443 meta skgid 0 drop", input="tcp sport 6443 meta skgid 0 drop")
 
 
 def agent_cut_off(lab, node):

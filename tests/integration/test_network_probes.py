@@ -1,0 +1,197 @@
+import asyncio
+import resource
+import socket
+import time
+
+import grpc
+import msgspec
+import pytest
+
+from nodevitals.probes.handlers import run_handler
+from nodevitals.probes.outcome import BLIND, Outcome, State
+from nodevitals.probes.schema import Grpc, HttpGet, TcpSocket
+from nodevitals.probes.target import Target
+from nodevitals.rpc.health_pb2 import HealthCheckRequest
+from tests.integration.peers import Script, response, server_tls
+from tests.lab import grpc_health
+from tests.unit.records import container
+
+OK, FAILED = State.SUCCEEDED, State.FAILED
+
+
+async def run(handler, port, *, host="127.0.0.1", timeout=10):
+    return await run_handler(handler, Target(container(), host, port), timeout=timeout, runtime=None)
+
+
+async def get(port, *, host="127.0.0.1", timeout=10, headers=None, **fields):
+    listed = [{"name": name, "value": value} for name, value in (headers or {}).items()]
+    return await run(msgspec.convert({"httpHeaders": listed, **fields}, HttpGet), port, host=host, timeout=timeout)
+
+
+def endless(first, repeated, pause=0):
+    async def write(writer):
+        writer.write(first)
+        while True:
+            writer.write(repeated)
+            await writer.drain()
+            await asyncio.sleep(pause)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (response(200, b"fine"), (OK, "", b"fine")),
+        (response(399), (OK, "", b"")),
+        (response(302, b"nowhere"), (OK, "", b"nowhere")),
+        (response(400, b"secret"), (FAILED, "HTTP probe failed with statuscode: 400", b"")),
+        (b"HTTP/1.0 200 OK\r\n\r\nuntil close", (OK, "", b"until close")),
+        (b"HTTP/1.1 200 OK\nA: b\n\nbare", (OK, "", b"bare")),
+        (b"HTTP/1.1 204 No Content\r\n\r\n", (OK, "", b"")),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n", (OK, "", b"ab")),
+        (b"HTTP/1.1 103 Early Hints\r\n\r\n" + response(500), (FAILED, "HTTP probe failed with statuscode: 500", b"")),
+        (response(200, b"a") + b"\r\ntrailing junk", (OK, "", b"a")),
+        (endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 4096), (OK, "", b"x" * 10240)),
+    ],
+    ids=range(11),
+)
+async def test_http_replies(serve, reply, outcome):
+    assert await get(await serve(Script(reply))) == outcome
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (b"", "closed before the response was complete"),
+        (response(200, b"cut short")[:-3], "closed before the response was complete"),
+        (b"SSH-2.0-OpenSSH\r\n", "malformed HTTP response"),
+        (endless(b"HTTP/1.1 200 OK\r\n", b"A: b\r\n" * 999), "headers exceed 256 KiB"),
+        (endless(b"HTTP/1.1 200 OK\r\nA: ", b"b" * 9999), "headers exceed 256 KiB"),
+        (endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x", pause=0.2), "timed out after 2s"),
+        (response(302, Location="http://127.0.0.1:99999/"), "not an HTTP URL"),
+    ],
+    ids=range(7),
+)
+async def test_http_servers_that_misbehave(serve, reply, cause):
+    outcome = await get(await serve(Script(reply)), timeout=2)
+    assert outcome.state is FAILED
+    assert cause in outcome.message
+
+
+async def test_the_request_is_the_kubelets(serve, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+    server = Script(response())
+    port = await serve(server)
+    await get(port)
+    await get(
+        port,
+        path="a b/é?x=%20#top",
+        headers={"host": "shop.example", "Accept": "", "X-A": "b", "Connection": "keep-alive"},
+    )
+    assert [request.split("\r\n")[:-2] for request in server.requests] == [
+        [
+            "GET / HTTP/1.1",
+            f"Host: 127.0.0.1:{port}",
+            "User-Agent: kube-probe/nodevitals",
+            "Accept: */*",
+            "Connection: close",
+        ],
+        [
+            "GET /a%20b/%C3%A9?x=%20 HTTP/1.1",
+            "User-Agent: kube-probe/nodevitals",
+            "host: shop.example",
+            "X-A: b",
+            "Connection: close",
+        ],
+    ]
+
+
+async def test_redirects_on_the_same_host_are_followed_across_ports_and_to_https(serve, kubelet_certificate):
+    secure = Script(response(503))
+    secure_port = await serve(secure, tls=server_tls(kubelet_certificate))
+    plain = Script(response(301, Location="next?a=b"), response(307, Location=f"https://127.0.0.1:{secure_port}/end"))
+    outcome = await get(await serve(plain), path="/dir/start", headers={"Host": "shop.example"})
+    assert outcome.message == "HTTP probe failed with statuscode: 503"
+    assert plain.requests[1].startswith("GET /dir/next?a=b ")
+    assert ["shop.example" in request for request in (*plain.requests, *secure.requests)] == [True, True, False]
+
+
+async def test_a_redirect_to_another_host_is_not_followed_and_succeeds(serve):
+    elsewhere = Script(response(500))
+    port = await serve(elsewhere, "127.0.0.2")
+    for location in (f"http://127.0.0.2:{port}/", f"//127.0.0.2:{port}/", f"http://127.0.0.1@127.0.0.2:{port}/"):
+        assert (await get(await serve(Script(response(302, Location=location))))).state is OK
+    assert elsewhere.requests == []
+
+
+async def test_a_circle_of_redirects_ends_after_ten_requests(serve):
+    circle = Script(response(302, Location="/"))
+    assert await get(await serve(circle)) == Outcome(FAILED, "stopped after 10 redirects")
+    assert len(circle.requests) == 10
+
+
+async def test_https_takes_any_certificate_and_fails_on_a_plain_server(serve, kubelet_certificate):
+    port = await serve(Script(response()), tls=server_tls(kubelet_certificate))
+    assert (await get(port, scheme="HTTPS")).state is OK
+    assert (await get(port)).state is FAILED
+
+
+async def test_ipv6_addresses_are_bracketed(serve):
+    server = Script(response(302, Location="/b"), response())
+    port = await serve(server, "::1")
+    assert (await get(port, host="::1")).state is OK
+    assert all(f"Host: [::1]:{port}\r\n" in request for request in server.requests)
+    assert (await run(TcpSocket(), port, host="::1")).state is OK
+
+
+@pytest.mark.parametrize("handler", [TcpSocket(), HttpGet(), Grpc()])
+async def test_a_closed_port_fails_but_our_own_lack_of_sockets_does_not(handler):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        assert await run(handler, port) == Outcome(FAILED, f"127.0.0.1:{port}: connection refused")
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        try:
+            outcome = await run(handler, port)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert outcome == Outcome(State.UNKNOWN, f"{BLIND}127.0.0.1:{port}: too many open files")
+
+
+async def test_a_timeout_during_which_the_agent_was_not_running_is_no_failure(serve):
+    async def stall_the_loop(writer):
+        time.sleep(2)  # noqa: ASYNC251 (the stall is the fault under test)
+        await asyncio.Event().wait()
+
+    outcome = await get(await serve(Script(stall_the_loop)), timeout=1)
+    assert outcome == Outcome(State.UNKNOWN, f"{BLIND}the agent was stalled while the probe ran")
+
+
+@pytest.mark.parametrize(
+    ("service", "state", "message"),
+    [
+        ("", OK, "SERVING"),
+        ("sick", FAILED, "NOT_SERVING"),
+        ("absent", FAILED, "NOT_FOUND: the server does not know this service"),
+        ("huge", FAILED, "RESOURCE_EXHAUSTED"),
+        ("garbled", FAILED, "INTERNAL"),
+    ],
+)
+async def test_grpc_health(service, state, message):
+    def check(request, context):
+        replies = {"": grpc_health.SERVING, "sick": grpc_health.NOT_SERVING, "huge": bytes(2**20), "garbled": b"\xff"}
+        return replies.get(HealthCheckRequest.FromString(request).service) or context.abort(
+            grpc.StatusCode.NOT_FOUND, ""
+        )
+
+    server, port = grpc_health.serve("127.0.0.1:0", "grpc.health.v1.Health", {"Check": check})
+    try:
+        assert (await run(Grpc(service=service), port))[:2] == (state, message)
+    finally:
+        server.stop(0)
+
+
+async def test_a_grpc_probe_of_a_plain_http_server_fails(serve):
+    assert (await run(Grpc(), await serve(Script(response(400))))).state is FAILED

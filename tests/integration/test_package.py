@@ -1,0 +1,109 @@
+"""The package as a user gets it."""
+
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import yaml
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+
+from nodevitals import __version__
+from nodevitals.rpc import cri_pb2, health_pb2
+from tests.lab.agent import COMMAND
+from tests.lab.cluster import OWN_CRD, ROOT, UPSTREAM_CRD
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_a_built_wheel_works_outside_the_checkout(tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    assert "nodevitals/crds/nodepodprobes.yaml" in zipfile.ZipFile(wheel).namelist()
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv", check=True)
+    python = tmp_path / "venv/bin/python"
+    run(
+        *pip, "--python", python, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel, check=True
+    )
+
+    assert run(python.with_name("nodevitals"), "--version", cwd="/").stdout == f"nodevitals {__version__}\n"
+    checks = "import nodevitals.probes.check, nodevitals.pods.check, nodevitals.dns.check, nodevitals.agent"
+    assert run(python, "-c", checks, cwd="/").stderr == ""
+
+
+def test_a_dns_only_agent_imports_nothing_of_the_other_checks(tmp_path):
+    kubeconfig = {
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:1"}}],
+    }
+    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+    script = """if True:
+        import sys
+        from nodevitals import agent
+        list(agent._parts(agent.AgentSettings(checks=("dns",), kubeconfig="kubeconfig")))
+        print(*sys.modules)"""
+    modules = set(run(sys.executable, "-c", script, cwd=tmp_path, check=True).stdout.split())
+    assert "nodevitals.dns.check" in modules
+    assert not modules & {
+        "grpclib",
+        "google.protobuf",
+        "asyncinotify",
+        "nodevitals.node",
+        "kubernetes.client.api.core_v1_api",
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("", "cannot use the kubeconfig"),
+        ("[1]", "cannot use the kubeconfig"),
+        ("token: 'hunter2\n", "is not valid YAML"),
+    ],
+)
+def test_a_bad_kubeconfig_is_one_line_that_quotes_no_secret(tmp_path, content, said):
+    (tmp_path / "kubeconfig").write_text(content)
+    done = run(COMMAND, "agent", "--kubeconfig", tmp_path / "kubeconfig")
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, said in line, "hunter2" in line) == (2, True, False)
+
+
+def test_the_protobuf_modules_are_those_of_the_proto_files(tmp_path):
+    def fields(file):
+        return [
+            (message.name, field.name, field.number, field.type)
+            for message in file.message_type
+            for field in message.field
+        ]
+
+    for module in (cri_pb2, health_pb2):
+        out = tmp_path / "set"
+        run(
+            sys.executable,
+            "-m",
+            "grpc_tools.protoc",
+            "-I.",
+            f"-o{out}",
+            module.DESCRIPTOR.name,
+            cwd=ROOT / "exporter",
+            check=True,
+        )
+        [source] = FileDescriptorSet.FromString(out.read_bytes()).file
+        assert fields(FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)) == fields(source)
+
+
+if UPSTREAM_CRD.exists():
+
+    def test_our_crd_has_upstreams_shape():
+        def shape(node):
+            if not isinstance(node, dict):
+                return [shape(each) for each in node] if isinstance(node, list) else node
+            return {key: shape(value) for key, value in node.items() if key not in ("description", "default")}
+
+        ours, theirs = (shape(yaml.safe_load(file.read_text())["spec"]) for file in (OWN_CRD, UPSTREAM_CRD))
+        assert ours == theirs

@@ -1,0 +1,93 @@
+"""Runtimes that the lab does not have: CRI-O, and one with very long lists."""
+
+import grpc
+import pytest
+
+from nodevitals.node.runtime import Runtime
+from nodevitals.node.view import SourceError
+from nodevitals.pods.compare import compare
+from nodevitals.probes.handlers.command import probe_exec
+from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.schema import Exec
+from nodevitals.probes.target import Target
+from nodevitals.rpc import cri_pb2 as cri
+from tests.lab.grpc_health import serve
+from tests.unit.records import NOW, container, view
+
+
+@pytest.fixture
+def runtime_at(tmp_path_factory):
+    """Serves `replies`, by method: a message, or a status to fail with. Gives the socket and the calls made."""
+    servers = []
+
+    def start(replies):
+        socket, calls = tmp_path_factory.mktemp("cri") / "cri.sock", []
+
+        def method(name):
+            def answer(request, context):
+                calls.append(name)
+                reply = replies.get(name, cri.EmptyRequest())
+                return context.abort(reply, "no") if isinstance(reply, grpc.StatusCode) else reply.SerializeToString()
+
+            return answer
+
+        names = ["Version", "ListPodSandbox", "ListContainers", "ContainerStatus", "ExecSync"]
+        servers.append(
+            serve(f"unix://{socket}", "runtime.v1.RuntimeService", {name: method(name) for name in names})[0]
+        )
+        return str(socket), calls
+
+    yield start
+    for server in servers:
+        server.stop(0)
+
+
+def sandboxes(mebibytes):
+    padding = {"note": "x" * 1024}
+    items = [cri.PodSandbox(id=str(n), metadata={"uid": f"u{n}"}, annotations=padding) for n in range(mebibytes * 1024)]
+    return cri.ListPodSandboxResponse(items=items)
+
+
+async def test_a_long_list_is_read_and_one_past_the_limit_is_an_error(runtime_at):
+    replies = {"ListPodSandbox": sandboxes(5)}
+    runtime = Runtime([runtime_at(replies)[0]])
+    assert len(await runtime.read()) == 5 * 1024
+    for too_long in (grpc.StatusCode.RESOURCE_EXHAUSTED, sandboxes(17)):
+        replies["ListPodSandbox"] = too_long
+        with pytest.raises(SourceError, match="RESOURCE_EXHAUSTED"):
+            await runtime.read()
+    replies["ListPodSandbox"] = sandboxes(1)
+    assert len(await runtime.read()) == 1024
+
+
+async def test_a_container_with_no_sandbox_is_a_ghost_named_from_its_labels(runtime_at):
+    labels = {
+        f"io.kubernetes.pod.{key}": value for key, value in {"uid": "u", "namespace": "shop", "name": "web"}.items()
+    }
+    orphan = cri.Container(id="c", pod_sandbox_id="gone", state="CONTAINER_RUNNING", labels=labels)
+    not_a_pods = cri.Container(id="d", state="CONTAINER_RUNNING")
+    status = cri.ContainerStatusResponse(status={"started_at": 5_000_000_000})
+    socket, calls = runtime_at(
+        {"ListContainers": cri.ListContainersResponse(containers=[orphan, not_a_pods]), "ContainerStatus": status}
+    )
+    runtime = Runtime([socket])
+    await runtime.read()
+    pods = await runtime.read()
+    [ghost] = compare(view(runtime=pods), wall=NOW).discrepancies.values()
+    assert (ghost.kind, ghost.subject, pods["u"].containers[0].started_at) == ("ghost_in_runtime", "shop/web", 5)
+    assert calls.count("ContainerStatus") == 2
+
+
+async def test_the_first_socket_that_answers_is_used(runtime_at, tmp_path):
+    without_cri, _ = runtime_at({"Version": grpc.StatusCode.UNIMPLEMENTED})
+    working, _ = runtime_at({"ListPodSandbox": sandboxes(1)})
+    assert len(await Runtime([str(tmp_path / "absent"), without_cri, working]).read()) == 1024
+    with pytest.raises(SourceError, match=f"--runtime-endpoint\\): {without_cri}: UNIMPLEMENTED"):
+        await Runtime([str(tmp_path / "absent"), without_cri]).read()
+
+
+async def test_cri_os_exit_code_for_a_timeout(runtime_at):
+    runtime = Runtime([runtime_at({"ExecSync": cri.ExecSyncResponse(exit_code=-1, stderr=b"command timed out")})[0]])
+    await runtime.read()
+    outcome = await probe_exec(Exec(("sleep", "9")), Target(container()), timeout=3, runtime=runtime)
+    assert outcome == Outcome(State.FAILED, "timed out after 3s")

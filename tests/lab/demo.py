@@ -1,0 +1,134 @@
+"""`make demo`: start the lab, break it three ways, and show the agent finding each."""
+
+import contextlib
+import signal
+import sys
+import time
+
+from tests.lab import faults
+from tests.lab.agent import QUICK, Agent
+from tests.lab.cluster import NODES, OWN_CRD, Lab
+from tests.lab.workload import Pod, manifest, set_probes
+from tests.waiting import wait_for, wait_until_equal
+
+PODS_CONDITION, DNS_CONDITION = "PodCacheConsistent", "ServiceDomainNameResolutionReady"
+PROBES = {
+    "health": {"httpGet": {"port": "web", "path": "/health"}, "failureThreshold": 2},
+    "port": {"tcpSocket": {"port": "web"}},
+    "content": {"exec": {"command": ["ls", "/tmp/www"]}, "timeoutSeconds": 5},
+}
+
+
+def heading(text):
+    print(f"\n== {text}", flush=True)
+
+
+def show(label, text):
+    print(f"   {label:<10} {text}", flush=True)
+
+
+@contextlib.contextmanager
+def timed(label):
+    started = time.monotonic()
+    yield
+    show(label, f"after {time.monotonic() - started:.0f} s")
+
+
+def show_metric(agent, *fragments):
+    for line in agent.get("/metrics")[1].splitlines():
+        if not line.startswith("#") and all(fragment in line for fragment in fragments):
+            show("metric", line)
+
+
+def show_condition(lab, node, condition_type):
+    condition, ready = lab.condition(node, condition_type), lab.condition(node, "Ready")
+    show(f"Node {node}", f"Ready={ready['status']}, {condition_type}={condition['status']}: {condition['message']}")
+
+
+def show_event(lab, reason, subject):
+    show("Event", f"{reason}: {wait_for(lambda: lab.events(reason, subject))[-1]['message']}")
+
+
+def wait_for_condition(lab, node, condition_type, status):
+    wait_until_equal(lambda: lab.condition(node, condition_type).get("status"), status)
+
+
+def probe_failure(lab, agent, pod):
+    heading(f"Fault 1 of 3: the pod {pod.name} loses its health page")
+    pod.shell("rm /tmp/www/health")
+    with timed("found"):
+        wait_until_equal(lambda: pod.states()["health"], "Failed")
+    show("status", f"health: Failed: {pod.probe_states()['health']['message']}")
+    show_event(lab, "KruiseProbeFailed", pod.name)
+    show_metric(agent, "nodevitals_probe_success")
+    pod.shell("echo ok >/tmp/www/health")
+    with timed("cleared"):
+        wait_until_equal(lambda: pod.states()["health"], "Succeeded")
+
+
+def ghost_pod(lab, agent, pod):
+    heading(f"Fault 2 of 3: the pod {pod.name} is force-deleted, and the runtime cannot stop it")
+    with faults.unkillable(pod):
+        pod.delete(force=True)
+        with timed("found"):
+            wait_for_condition(lab, pod.node, PODS_CONDITION, "False")
+        show_condition(lab, pod.node, PODS_CONDITION)
+        show_event(lab, "PodInconsistencyFound", pod.name)
+        show_metric(agent, "nodevitals_pod_inconsistency_info")
+    with timed("cleared"):
+        wait_for_condition(lab, pod.node, PODS_CONDITION, "True")
+
+
+def dns_outage(lab, agent):
+    heading("Fault 3 of 3: a firewall rule on n1 drops queries to the DNS Service")
+    with faults.dns_dropped(lab, "n1", "ip daddr 10.79.0.10"):
+        with timed("found"):
+            wait_for_condition(lab, "n1", DNS_CONDITION, "False")
+        for node in NODES:
+            show_condition(lab, node, DNS_CONDITION)
+        show_metric(agent, "nodevitals_dns_ready")
+    with timed("cleared"):
+        wait_for_condition(lab, "n1", DNS_CONDITION, "True")
+
+
+def demonstrate(lab, cleanup):
+    heading("Starting a two-node cluster in network namespaces of its own (about a minute)")
+    lab.up()
+    lab.install_crd(OWN_CRD)
+
+    heading("Starting an agent on each node, with periods and thresholds cut to a few seconds, and two pods")
+    agents = {node: Agent(lab, node, **QUICK) for node in NODES}
+    for agent in agents.values():
+        cleanup.callback(agent.stop)
+    shop, worker = Pod.create(lab, manifest("shop", "n1")), Pod.create(lab, manifest("worker", "n2"))
+    set_probes(lab, "n1", shop.wait_until_running().entry(**PROBES))
+    worker.wait_until_running()
+    wait_until_equal(shop.states, dict.fromkeys(PROBES, "Succeeded"))
+    show("probes", ", ".join(f"{name}: {state}" for name, state in shop.states().items()))
+    for node in NODES:
+        for condition_type in (PODS_CONDITION, DNS_CONDITION):
+            wait_for_condition(lab, node, condition_type, "True")
+            show_condition(lab, node, condition_type)
+
+    probe_failure(lab, agents["n1"], shop)
+    ghost_pod(lab, agents["n2"], worker)
+    dns_outage(lab, agents["n1"])
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    lab = Lab("nvdemo")
+    try:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(lab.down)
+            try:
+                demonstrate(lab, cleanup)
+            finally:
+                heading("Cleaning up")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    print("Done. All three faults were found, and cleared once healed.")
+
+
+if __name__ == "__main__":
+    main()

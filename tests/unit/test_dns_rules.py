@@ -1,0 +1,132 @@
+from collections import Counter
+
+import msgspec
+import pytest
+
+from nodevitals.dns.check import configured_resolver
+from nodevitals.dns.query import Result
+from nodevitals.dns.targets import EndpointSlice, Replica, Resolver, cluster_resolver, sample_replicas
+from nodevitals.dns.verdict import CONDITION, Round, Untested, Verdict
+from nodevitals.kube.objects import Condition
+from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.values import Address
+
+SERVER = Address("10.96.0.10", 53)
+PODS_FILE = "search shop.svc.k8s.example svc.k8s.example k8s.example\nnameserver 10.96.0.10\noptions ndots:5\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PODS_FILE,
+        "\ufeff" + PODS_FILE.replace("\n", "\r\n"),
+        PODS_FILE.replace(" ", "\t").rstrip(),
+        PODS_FILE.replace("example", "EXAMPLE."),
+        "# nameserver 192.0.2.1\n; caf\udce9\n\nnameserver\nnameserver nonsense\nsearch old\n"
+        + PODS_FILE.replace("\n", " # why\n"),
+    ],
+)
+def test_a_pods_resolv_conf_as_people_save_it(tmp_path, content):
+    file = tmp_path / "resolv.conf"
+    file.write_bytes(content.encode(errors="surrogateescape"))
+    assert configured_resolver(AgentSettings(resolv_conf=file)) == Resolver((SERVER,), "k8s.example")
+
+
+@pytest.mark.parametrize("search", ["", "search corp.example", "search svc.corp.example corp.example", "search"])
+def test_a_hosts_resolv_conf_is_not_used(search):
+    assert cluster_resolver(f"nameserver 192.0.2.1\n{search}") == Resolver()
+
+
+def test_flags_win_over_the_file_each_for_itself(tmp_path):
+    file, flagged = tmp_path / "resolv.conf", (Address("169.254.20.10", 53),)
+    file.write_text(PODS_FILE)
+    assert configured_resolver(AgentSettings(resolv_conf=file, dns_server=flagged)) == Resolver(flagged, "k8s.example")
+    assert configured_resolver(AgentSettings(resolv_conf=file, cluster_domain="a.b")) == Resolver((SERVER,), "a.b")
+
+
+def endpoint_slice(numbers, *, ready=True, family="IPv4"):
+    endpoints = [
+        {"addresses": [f"10.1.0.{n}"], "conditions": {"ready": ready}, "targetRef": {"name": f"dns-{n}"}}
+        for n in numbers
+    ]
+    ports = [{"name": "metrics", "port": 9153, "protocol": "TCP"}, {"name": "dns", "port": 5353, "protocol": "UDP"}]
+    return msgspec.convert({"addressType": family, "endpoints": endpoints or None, "ports": ports}, EndpointSlice)
+
+
+def sample(slices, node="n1"):
+    return sample_replicas(slices, node_name=node, ipv6=False)
+
+
+def test_only_ready_endpoints_of_the_family_are_sampled_on_their_own_port():
+    slices = [
+        endpoint_slice([1]),
+        endpoint_slice([1, 2], ready=None),
+        endpoint_slice([3], ready=False),
+        endpoint_slice([]),
+        endpoint_slice([4], family="IPv6"),
+    ]
+    assert sample(slices) == [Replica(f"dns-{n}", Address(f"10.1.0.{n}", 5353)) for n in (1, 2)]
+
+
+def test_each_node_samples_three_replicas_evenly_and_stably():
+    everyone, without_nine = [endpoint_slice(range(10))], [endpoint_slice(range(9))]
+    load = Counter()
+    for node in map(str, range(500)):
+        chosen = sample(everyone, node)
+        load.update(chosen)
+        assert len(chosen) == 3
+        assert {each for each in chosen if each.pod != "dns-9"} <= set(sample(without_nine, node))
+    assert 110 < min(load.values()) < max(load.values()) < 190
+
+
+A, B = Replica("dns-a", Address("10.1.0.1", 53)), Replica("dns-b", Address("10.1.0.2", 53))
+OK, LOST = Result.SUCCESS, Result.TIMEOUT
+ROUNDS = {"T": Round("k", [SERVER], OK, {}), "F": Round("k", [SERVER], LOST, {}), "U": Untested("no resolver")}
+
+
+def verdict(stored=None):
+    return Verdict(stored and Condition(CONDITION, stored), failure_threshold=15, success_threshold=10)
+
+
+@pytest.mark.parametrize(
+    ("stored", "rounds", "statuses"),
+    [
+        (None, "F", "F"),
+        (None, "TFFFFTTT", "TTTTFFFT"),
+        (None, "TFFFTFFFT", "TTTTTTTTT"),
+        (None, "UUT", "UUT"),
+        ("True", "FFFF", "TTTF"),
+        ("False", "TTT", "FFT"),
+        ("True", "UUUUF", "TTTUF"),
+        ("True", "FFUFFF", "TTTTTT"),
+    ],
+)
+def test_it_flips_only_once_the_other_result_has_held_unbroken(stored, rounds, statuses):
+    judge = verdict(stored)
+    seen = [judge.observe(ROUNDS[each], 5 * turn, endpoints_known=True) for turn, each in enumerate(rounds)]
+    assert "".join(condition.status[0] for condition in seen) == statuses
+
+
+@pytest.mark.parametrize(
+    ("replicas", "known", "cause"),
+    [
+        (
+            {A: OK, B: OK},
+            True,
+            "replicas dns-a, dns-b answer directly, so the fault is on this node's path to its resolver",
+        ),
+        ({A: LOST, B: LOST}, True, "replicas dns-a, dns-b fail too, so they are down or this node cannot reach them"),
+        ({A: OK, B: LOST}, True, "replicas dns-a answer directly, but dns-b do not"),
+        ({}, True, "the DNS Service has no ready endpoints"),
+        ({}, False, "the DNS Service's endpoints are unknown"),
+    ],
+)
+def test_the_message_tells_the_path_from_the_replicas(replicas, known, cause):
+    condition = verdict().observe(Round("k", [SERVER], LOST, replicas), 0, endpoints_known=known)
+    assert condition.message == f"resolver 10.96.0.10:53 does not resolve k (timeout); {cause}"
+
+
+def test_a_bad_replica_is_named_only_after_the_threshold():
+    judge, limping = verdict(), Round("k", [SERVER], OK, {A: OK, B: LOST})
+    conditions = [judge.observe(limping, now, endpoints_known=True) for now in (0, 14, 15)]
+    assert [(each.status, "dns-b" in each.message) for each in conditions] == [("True", False)] * 2 + [("True", True)]

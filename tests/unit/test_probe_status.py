@@ -1,0 +1,123 @@
+"""What the status holds, and when it is written, on a virtual clock."""
+
+import itertools
+import json
+import math
+
+import msgspec
+
+from nodevitals.probes.outcome import State
+from nodevitals.probes.schema import Status
+from nodevitals.probes.status import render, restore
+from nodevitals.probes.status_pace import StatusPace
+from nodevitals.probes.tracker import Result
+from tests.unit.records import NOW, entry, listed, probes
+
+
+def ok(message=""):
+    return Result(State.SUCCEEDED, message, changed_at=0)
+
+
+def write_times(results_at, seconds, pace=None):
+    """Run each second; `results_at` gives that second's results by key."""
+    pace, writes = pace or StatusPace({}, refresh_at=600), []
+    for now in range(seconds):
+        for key, result in results_at(now).items():
+            pace.note(key, result._replace(probed_at=now), now)
+        if pace.due_at() <= now:
+            pace.wrote(dict(pace.results), now)
+            writes.append(now)
+    return writes
+
+
+def gaps(times):
+    return [later - earlier for earlier, later in itertools.pairwise(times)]
+
+
+def test_steady_results_are_written_once_and_then_every_ten_minutes():
+    assert write_times(lambda now: dict.fromkeys("abcd", ok()), 1300) == [0, 600, 1200]
+
+
+def test_a_node_with_no_probes_writes_nothing():
+    assert write_times(lambda now: {}, 1300) == []
+
+
+def test_a_message_that_holds_a_clock_is_written_ever_more_rarely():
+    assert gaps(write_times(lambda now: {"a": ok(str(now))}, 2000)) == [1, 10, 20, 40, 80, 160, 320, 600, 600]
+
+
+def test_a_slow_probes_changing_message_slows_down_too():
+    writes = write_times(lambda now: {"a": ok(str(now))} if now % 30 == 0 else {}, 3000)
+    assert gaps(writes)[-2:] == [600, 600]
+
+
+def test_a_message_that_has_settled_is_prompt_again():
+    writes = write_times(lambda now: {"a": ok(str(min(now, 100)) if now < 500 else "new")}, 510)
+    assert writes[-1] == 500
+
+
+def test_a_noisy_message_delays_neither_a_state_nor_a_quiet_message():
+    def results(now):
+        flipped = Result(State.FAILED, str(now), changed_at=400) if now >= 400 else ok(str(now))
+        return {"noisy": flipped, "quiet": ok("busy" if now >= 350 else "idle")}
+
+    assert {350, 400} <= set(write_times(results, 410))
+
+
+def test_many_slowly_changing_messages_share_writes():
+    writes = write_times(lambda now: {phase: ok(str((now + phase) // 60)) for phase in range(60)}, 600)
+    assert min(gaps(writes)[1:]) >= 10
+
+
+def test_a_burst_of_changes_is_spaced_by_half_a_second():
+    pace = StatusPace({}, refresh_at=600)
+    assert pace.note("a", ok(), 5) == -math.inf
+    pace.wrote(dict(pace.results), 5)
+    assert pace.note("b", ok(), 5.1) == 5.5
+
+
+def test_a_restart_writes_only_if_something_differs():
+    def resumed(stored, **options):
+        return write_times(lambda now: {"a": ok()}, 10, StatusPace(stored, refresh_at=600, **options))
+
+    assert resumed({"a": ok()}) == []
+    assert resumed({"a": ok()}, has_strays=True) == [0]
+    assert resumed({"a": ok(), "removed": ok()}) == [0]
+
+
+def test_status_round_trips_with_probes_that_share_a_name_or_a_container():
+    spec = probes(entry(listed("p", "app"), listed("q", "app"), listed("p", "sidecar")), entry(listed(), uid="v"))
+    states = [State.SUCCEEDED, State.FAILED, State.FAILED, State.UNKNOWN]
+    results = {key: Result(state, str(key), NOW - 9, NOW) for key, state in zip(spec, states, strict=True)}
+    rendered = render(spec.values(), results)
+    assert rendered[1] == {
+        "name": "web",
+        "namespace": "shop",
+        "uid": "v",
+        "probeStates": [
+            {
+                "name": "p",
+                "state": "Unknown",
+                "message": "ProbeKey(uid='v', container='app', name='p')",
+                "lastProbeTime": "2027-01-15T08:00:00Z",
+                "lastTransitionTime": "2027-01-15T07:59:51Z",
+            }
+        ],
+    }
+    assert restore(spec, msgspec.convert({"podProbeStatuses": rendered}, Status)) == results
+
+
+def test_a_stored_state_that_makes_no_sense_is_not_resumed():
+    states = [
+        {"name": "p", "state": "Maybe", "lastTransitionTime": "2027-01-15T08:00:00Z"},
+        {"name": "q", "state": "Failed"},
+    ]
+    status = msgspec.convert({"podProbeStatuses": [{"uid": "u", "probeStates": states}]}, Status)
+    assert restore(probes(entry(listed("p"), listed("q"))), status) == {}
+
+
+def test_long_messages_are_cut_further_before_the_object_outgrows_etcd():
+    spec = probes(entry(*(listed(f"p{number}") for number in range(2000))))
+    rendered = render(spec.values(), dict.fromkeys(spec, ok("x" * 1024)))
+    assert len(json.dumps(rendered)) < 2**20
+    assert len(rendered[0]["probeStates"]) == 2000
