@@ -1,5 +1,6 @@
 """The YAML settings file, read as text so that its values mean what the same flags would."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,15 +45,15 @@ def _compose(path: Path) -> yaml.Node | None:
         if len(content) > MAX_BYTES:
             raise SettingsError(f"{path}: larger than 1 MiB, which no settings file is")
         # YAML allows blanks at the end of a line, but PyYAML stumbles over a tab there.
-        lines = [line.rstrip() for line in content.decode("utf-8-sig").split("\n")]
-        root: yaml.Node | None = yaml.compose("\n".join(lines), yaml.SafeLoader)
+        text = "\n".join(line.rstrip() for line in content.decode("utf-8-sig").split("\n"))
+        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except OSError as error:
         raise SettingsError(f"--config: {describe(error)}") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: not UTF-8; save it in that encoding") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " (use spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
+        hint = " (use plain spaces, not tabs or no-break spaces)" if re.search("[\t\xa0]", text) else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
         raise SettingsError(f"{path}:{line}: not valid YAML: {cause}{hint}") from None
     except yaml.YAMLError as error:
