@@ -9,8 +9,8 @@ import time
 from http.client import HTTPConnection
 from pathlib import Path
 
-from tests.lab.agent import Agent
 from tests.lab.cluster import OWN_CRD, Lab, node_address
+from tests.lab.processes import Agent
 from tests.lab.workload import Pod, manifest, set_probes
 from tests.waiting import wait_for, wait_until_equal
 

@@ -1,25 +1,22 @@
 """Wires the agent together. A check's modules are imported only if it runs, which keeps a DNS-only agent small."""
 
-import gc
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import uvloop
-from prometheus_client import Metric
-
-from nodevitals.families import source_up
 from nodevitals.kube.api import Api
 from nodevitals.kube.conditions import ConditionWriter
-from nodevitals.kube.credentials import load_configuration, pod_namespace
+from nodevitals.kube.credentials import load_configuration, own_namespace, pod_namespace
 from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.health import ApiHealth
 from nodevitals.kube.objects import NODE_CONDITIONS, Pod
 from nodevitals.kube.own_node import OwnNode
+from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import PODS
 from nodevitals.kube.retirement import Retirement, field_manager
 from nodevitals.kube.watch import Watch
 from nodevitals.parts import Part
-from nodevitals.process import Process
+from nodevitals.process import run_parts
 from nodevitals.settings.agent import AgentSettings
 
 
@@ -33,14 +30,7 @@ class _Shared:
 
 
 def run(settings: AgentSettings) -> None:
-    async def main() -> None:
-        process = Process(list(_parts(settings)))
-        # What the imports made lives for ever; the collector need not walk it again and again.
-        gc.collect()
-        gc.freeze()
-        await process.run(settings.listen)
-
-    uvloop.run(main())
+    run_parts(lambda: _parts(settings), settings.listen)
 
 
 def _parts(settings: AgentSettings) -> Iterator[Part]:
@@ -54,7 +44,7 @@ def _parts(settings: AgentSettings) -> Iterator[Part]:
     if "probes" in settings.checks or "pods" in settings.checks:
         yield from _pod_cache_and_its_checks(shared)
     else:
-        yield _ApiHealth(node)
+        yield ApiHealth(node.watch)
     if "dns" in settings.checks:
         yield _dns(shared)
 
@@ -69,7 +59,7 @@ def _pod_cache_and_its_checks(shared: _Shared) -> Iterator[Part]:
     runtime = Runtime([settings.runtime_endpoint] if settings.runtime_endpoint else KNOWN_SOCKETS)
     cache = PodCache(
         node=shared.node,
-        api_pods=Watch(shared.api, PODS, Pod, {"fieldSelector": f"spec.nodeName={shared.node.name}"}),
+        api_pods=Watch(shared.api, PODS, whole(Pod), {"fieldSelector": f"spec.nodeName={shared.node.name}"}),
         kubelet=Kubelet(
             shared.api,
             ca=settings.kubelet_ca,
@@ -116,7 +106,7 @@ def _dns(shared: _Shared) -> Part:
     from nodevitals.dns.check import DnsCheck
 
     settings = shared.settings
-    namespace = settings.namespace or pod_namespace() or "kube-system"
+    namespace = own_namespace(settings.namespace)
     agent = Subject.node(shared.node.name)
     if settings.pod_name:
         agent = Subject("Pod", pod_namespace() or namespace, settings.pod_name, settings.pod_uid or "")
@@ -129,13 +119,3 @@ def _dns(shared: _Shared) -> Part:
         agent=agent,
         namespace=namespace,
     )
-
-
-class _ApiHealth(Part):
-    """Without a pod cache, the API is the only source."""
-
-    def __init__(self, node: OwnNode) -> None:
-        self._node = node
-
-    def collect(self) -> Iterator[Metric]:
-        yield source_up({"apiserver": self._node.watch.current})

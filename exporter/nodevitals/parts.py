@@ -19,6 +19,9 @@ class Part:
     def collect(self) -> Iterable[Metric]:
         return ()
 
+    async def close(self) -> None:
+        """Called on the way out, once the loops have stopped. It must not take long."""
+
 
 class Check(Part):
     name: str

@@ -1,10 +1,12 @@
 """Runs a set of parts behind /metrics, /healthz and /readyz, until a signal says to stop."""
 
 import asyncio
+import gc
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import uvloop
 from prometheus_client import Metric, ProcessCollector, disable_created_metrics
 
 from nodevitals import __version__
@@ -14,6 +16,17 @@ from nodevitals.parts import Check, Part
 from nodevitals.settings.values import Address
 from nodevitals.web.routes import Routes
 from nodevitals.web.server import listen
+
+
+def run_parts(build: Callable[[], Iterable[Part]], address: Address) -> None:
+    async def main() -> None:
+        process = Process(list(build()))
+        # What the imports made lives for ever; the collector need not walk it again and again.
+        gc.collect()
+        gc.freeze()
+        await process.run(address)
+
+    uvloop.run(main())
 
 
 class Process:
@@ -36,6 +49,7 @@ class Process:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*(part.close() for part in self._parts))
         log.info("stopped")
 
     def dead(self) -> list[str]:

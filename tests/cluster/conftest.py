@@ -1,12 +1,12 @@
-"""One lab for all cluster tests. Each test starts its own agents, as the service account of examples/."""
+"""One lab for all cluster tests. Each test starts its own processes, as the service accounts of examples/."""
 
 import itertools
 import os
 
 import pytest
 
-from tests.lab.agent import QUICK, Agent
 from tests.lab.cluster import NODES, OWN_CRD, UPSTREAM_CRD, Lab, missing_prerequisite
+from tests.lab.processes import QUICK, Agent, Controller
 from tests.lab.workload import Pod, manifest, remove_workloads
 
 CRDS = {"own-crd": OWN_CRD} | ({"upstream-crd": UPSTREAM_CRD} if UPSTREAM_CRD.exists() else {})
@@ -59,21 +59,33 @@ def new_pod(lab, unique):
 
 
 @pytest.fixture
-def start_agent(lab, new_pod):
-    """After the test, each agent must have logged no error, and must exit cleanly."""
-    agents = []
+def start(lab, new_pod):
+    """After the test, each process must have logged no error, and must exit cleanly."""
+    started = []
 
-    def start(node="n1", *, ready=True, **settings):
-        agents.append(Agent(lab, node, **(QUICK | settings)))
-        return agents[-1].wait_until_ready() if ready else agents[-1].wait_until_serving()
+    def track(process, *, ready):
+        started.append(process)
+        return process.wait_until_ready() if ready else process.wait_until_serving()
 
-    yield start
-    statuses = [agent.stop() for agent in agents]
+    yield track
+    statuses = {process.stop() for process in started if not process.killed}
     for node in NODES:
-        for condition_type in ("PodCacheConsistent", "ServiceDomainNameResolutionReady"):
+        for condition_type in ("PodCacheConsistent", "ServiceDomainNameResolutionReady", "DaemonSetPodsReady"):
             if lab.condition(node, condition_type):
                 lab.remove_condition(node, condition_type)
-    for agent in agents:
-        print(agent.log_file.read_text())
-    assert [record for agent in agents for record in agent.logs() if record["level"] == "error"] == []
-    assert statuses == [0] * len(agents)
+    lab.api("DELETE", "/apis/coordination.k8s.io/v1/namespaces/nodevitals/leases")
+    lab.api("DELETE", "/api/v1/namespaces/nodevitals/configmaps/nodevitals-dns-verdict")
+    for process in started:
+        print(process.log_file.read_text())
+    assert [record for process in started for record in process.logs() if record["level"] == "error"] == []
+    assert statuses <= {0}
+
+
+@pytest.fixture
+def start_agent(lab, start):
+    return lambda node="n1", *, ready=True, **settings: start(Agent(lab, node, **(QUICK | settings)), ready=ready)
+
+
+@pytest.fixture
+def start_controller(lab, start):
+    return lambda *, ready=True, **settings: start(Controller(lab, **settings), ready=ready)

@@ -2,10 +2,9 @@
 
 import json
 
-import yaml
-
+from tests.cluster.reference import assert_documented
 from tests.lab import faults
-from tests.lab.cluster import OWN_CRD, ROOT
+from tests.lab.cluster import OWN_CRD
 from tests.lab.workload import set_probes
 from tests.waiting import wait_for, wait_until_equal
 
@@ -111,6 +110,7 @@ def test_it_stops_cleanly_while_everything_it_calls_hangs(lab, start_agent):
 
 
 def test_a_swapped_token_is_picked_up_by_api_and_kubelet_calls(lab, start_agent):
+    lab.kubeconfig("agent")
     kubeconfig = lab.kubeconfig_for("rotating", "a-token-that-is-refused\n")
     agent = start_agent(checks="pods", kubeconfig=kubeconfig, ready=False)
     wait_for(lambda: "HTTP 401" in agent.get("/readyz")[1])
@@ -122,15 +122,7 @@ def test_a_swapped_token_is_picked_up_by_api_and_kubelet_calls(lab, start_agent)
 
 def test_a_missing_permission_is_named_and_raises_a_store_event(lab, start_agent, unique):
     account = unique("reader")
-    lab.agent_kubeconfig  # noqa: B018 (it creates the namespace)
-    role = next(each for each in yaml.safe_load_all((ROOT / "examples/agent-rbac.yaml").read_text()) if "rules" in each)
-    rules = [rule for rule in role["rules"] if rule["resources"][0] not in ("nodes/status", "nodes/pods")]
-    lab.apply(role | {"metadata": {"name": account}, "rules": rules})
-    lab.kubectl("-n", "nodevitals", "create", "serviceaccount", account)
-    lab.kubectl(
-        "create", "clusterrolebinding", account, "--clusterrole", account, "--serviceaccount", f"nodevitals:{account}"
-    )
-    kubeconfig = lab.kubeconfig_for(account, lab.token(account))
+    kubeconfig = lab.kubeconfig_without("agent", ["nodes/status", "nodes/pods"], account)
     agent = start_agent(checks="pods,dns", kubeconfig=kubeconfig, pod_name=account, pod_uid="its-uid")
 
     wait_for(lambda: agent.metric("api_requests_total", resource="nodes/status", result="error") >= 3)
@@ -176,28 +168,10 @@ def test_a_full_scrape_passes_promtool_and_matches_the_reference(lab, own_crd, s
         wait_for(lambda: agent.findings() and agent.metric("probe_success"))
         text, scrape = agent.get("/metrics")[1], agent.scrape()
 
-    lab.run(None, "promtool", "check", "metrics", stdin=text)
     for name in ("nodevitals_container_resource_requests", "nodevitals_container_resource_limits"):
         assert scrape.by("unit", name, pod=pod.name, container="app") == {"integer": 500, "byte": 1536 * 2**20}
 
-    exported = {
-        (
-            family.name + "_total" * (family.type == "counter"),
-            family.type,
-            tuple(sorted(family.samples[0].labels.keys() - {"le"})),
-        )
-        for family in scrape.families
-        if family.name.startswith("nodevitals_")
-    }
-    rows = [
-        line.split("|")[1:4]
-        for line in (ROOT / "docs/metrics.md").read_text().splitlines()
-        if line.startswith("| `nodevitals_")
-    ]
-    documented = {
-        (name.strip("` "), kind.strip(), tuple(sorted(labels.replace(",", " ").split()))) for name, kind, labels in rows
-    }
-    assert exported == documented
+    assert_documented(lab, text, "agent")
 
     pod.delete()
     wait_for(lambda: agent.metric("container_resource_requests") is None)

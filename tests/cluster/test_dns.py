@@ -106,9 +106,9 @@ def test_it_renews_a_lease_that_the_node_owns_and_writes_nothing_else(lab, start
     lease = wait_for(lambda: lab.get(LEASE))
     [owner] = lease["metadata"]["ownerReferences"]
     assert (owner["kind"], owner["uid"]) == ("Node", lab.get("/api/v1/nodes/n1")["metadata"]["uid"])
-    start = len(lab.agent_requests())
-    wait_for(lambda: len(lab.agent_requests()) >= start + 3)
-    assert set(lab.agent_requests()[start:]) == {("patch", "leases")}
+    start = len(lab.requests("agent"))
+    wait_for(lambda: len(lab.requests("agent")) >= start + 3)
+    assert set(lab.requests("agent")[start:]) == {("patch", "leases")}
     assert lab.get(LEASE)["spec"]["renewTime"] > lease["spec"]["renewTime"]
 
 

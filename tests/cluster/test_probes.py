@@ -18,7 +18,7 @@ def exported(agent, pod):
 
 
 def status_writes(lab):
-    return lab.agent_requests().count(("patch", "nodepodprobes/status"))
+    return lab.requests("agent").count(("patch", "nodepodprobes/status"))
 
 
 def test_each_kind_fails_and_recovers_in_status_metrics_and_events(lab, start_agent, new_pod, tmp_path):
@@ -62,17 +62,17 @@ def test_steady_probes_write_nothing_and_a_restart_keeps_their_state(lab, start_
     wait_until_equal(lambda: len(lab.events("KruiseProbeFailed", pod.name)), 1)
     wait_until_equal(lambda: len(lab.events("KruiseProbeSucceeded", pod.name)), 3)
     agent.wait_for_more(4, "probe_runs_total")
-    stored, requests = lab.get(f"{NODE_POD_PROBES}/n1"), len(lab.agent_requests())
+    stored, requests = lab.get(f"{NODE_POD_PROBES}/n1"), len(lab.requests("agent"))
 
     agent.wait_for_more(48, "probe_runs_total")
-    assert lab.agent_requests()[requests:] == []
+    assert lab.requests("agent")[requests:] == []
 
     assert agent.stop() == 0
     agent = start_agent(checks="probes")
     assert exported(agent, pod) == {"http": 1, "exec": 1, "tcp": 1, "closed": 0}
     agent.wait_for_more(16, "probe_runs_total")
     assert lab.get(f"{NODE_POD_PROBES}/n1") == stored
-    assert {verb for verb, _ in lab.agent_requests()[requests:]} == {"get", "list", "watch"}
+    assert {verb for verb, _ in lab.requests("agent")[requests:]} == {"get", "list", "watch"}
 
 
 def test_edits_apply_at_once_and_removals_leave_nothing(lab, start_agent, new_pod):

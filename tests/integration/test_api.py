@@ -8,6 +8,7 @@ import pytest
 
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.objects import Pod
+from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import PODS
 from nodevitals.kube.watch import Watch
 from nodevitals.probes.outcome import State
@@ -42,7 +43,7 @@ def stream(*events, then_silent=False):
 
 async def watching(serve, *replies, **options):
     server = Script(*replies)
-    return Watch(api_at(await serve(server)), PODS, Pod, {}, **options), server.requests
+    return Watch(api_at(await serve(server)), PODS, whole(Pod), {}, **options), server.requests
 
 
 async def test_pages_are_joined_and_a_silent_watch_resumes_from_its_bookmark(serve):

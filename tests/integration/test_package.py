@@ -11,8 +11,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 
 from nodevitals import __version__
 from nodevitals.rpc import cri_pb2, health_pb2
-from tests.lab.agent import COMMAND
 from tests.lab.cluster import OWN_CRD, ROOT, UPSTREAM_CRD
+from tests.lab.processes import COMMAND
 
 
 def run(*command, **options):

@@ -18,10 +18,11 @@ ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
 OWN_CRD = ROOT / "exporter/nodevitals/crds/nodepodprobes.yaml"
 # OpenKruise's own CRD, which is not ours to ship. Where a copy is found, the probe tests run against it too.
-UPSTREAM_CRD = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"), "apps.kruise.io_nodepodprobes.yaml")
-API_SERVER = "https://10.77.0.1:6443"
+UPSTREAM_CRDS = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"))
+UPSTREAM_CRD = UPSTREAM_CRDS / "apps.kruise.io_nodepodprobes.yaml"
+HUB = "10.77.0.1"
+API_SERVER = f"https://{HUB}:6443"
 NODES = ("n1", "n2")
-AGENT_USER = "system:serviceaccount:nodevitals:nodevitals-agent"
 _CLONE_NEWNET = 0x40000000
 
 
@@ -44,6 +45,7 @@ class Lab:
         self.name = name
         self.state = HOME / name
         self.environment = {**os.environ, "LAB": name}
+        self._kubeconfigs = {}
 
     def up(self):
         self.down()  # whatever an interrupted run left
@@ -100,9 +102,9 @@ class Lab:
             except urllib.error.HTTPError as error:
                 return error.code, error.read().decode()
 
-    def api(self, method, path, body=None):
+    def api(self, method, path, body=None, *, patch="merge"):
         """The API's answer, as the administrator; None for 404."""
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        content_type = f"application/{patch}-patch+json" if method == "PATCH" else "application/json"
         content = None if body is None else json.dumps(body).encode()
         status, text = self.http(API_SERVER + path, method=method, body=content, headers={"Content-Type": content_type})
         assert status < 300 or status == 404, text
@@ -119,16 +121,18 @@ class Lab:
 
     def remove_condition(self, node, condition_type):
         patch = {"status": {"conditions": [{"type": condition_type, "$patch": "delete"}]}}
-        self.kubectl("patch", "node", node, "--subresource", "status", "-p", json.dumps(patch))
+        self.api("PATCH", f"/api/v1/nodes/{node}/status", patch, patch="strategic-merge")
 
     def events(self, reason, containing=""):
         events = self.get(f"/api/v1/events?fieldSelector=reason={reason}")["items"]
         return [event for event in events if containing in event["message"] + event["involvedObject"]["name"]]
 
-    def agent_requests(self):
-        """(verb, resource) of each request that agents have made so far, from the API server's audit log."""
+    def requests(self, command):
+        """(verb, resource) of each request that agents or controllers have made, from the API server's audit log."""
         lines = (self.state / "audit.log").read_text().split("\n")[:-1]
-        entries = [json.loads(line) for line in lines if AGENT_USER in line]
+        entries = [
+            json.loads(line) for line in lines if f"system:serviceaccount:nodevitals:nodevitals-{command}" in line
+        ]
         return [
             (entry["verb"], "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))))
             for entry in entries
@@ -153,11 +157,31 @@ class Lab:
         [pid] = [pid for pid, command in self.processes(node).items() if command == name]
         return pid
 
-    @cached_property
-    def agent_kubeconfig(self):
-        """Signs in as the service account of examples/agent-rbac.yaml."""
-        self.kubectl("apply", "-f", ROOT / "examples/agent-rbac.yaml")
-        return self.kubeconfig_for("agent", self.token("nodevitals-agent"))
+    def kubeconfig(self, command):
+        """Signs in as the service account that examples/ has for the agent or the controller."""
+        if command not in self._kubeconfigs:
+            self.kubectl("apply", "-f", ROOT / f"examples/{command}-rbac.yaml")
+            self._kubeconfigs[command] = self.kubeconfig_for(command, self.token(f"nodevitals-{command}"))
+        return self._kubeconfigs[command]
+
+    def kubeconfig_without(self, command, resources, account):
+        """Signs in as a new account that has the command's ClusterRole, but for the rules on `resources`."""
+        self.kubeconfig(command)
+        examples = yaml.safe_load_all((ROOT / f"examples/{command}-rbac.yaml").read_text())
+        role = next(each for each in examples if each["kind"] == "ClusterRole")
+        rules = [rule for rule in role["rules"] if not set(rule["resources"]) & set(resources)]
+        self.apply(role | {"metadata": {"name": account}, "rules": rules})
+        self.kubectl("-n", "nodevitals", "create", "serviceaccount", account)
+        self.kubectl(
+            "create",
+            "clusterrolebinding",
+            account,
+            "--clusterrole",
+            account,
+            "--serviceaccount",
+            f"nodevitals:{account}",
+        )
+        return self.kubeconfig_for(account, self.token(account))
 
     def token(self, account):
         return self.kubectl("-n", "nodevitals", "create", "token", account, "--duration", "24h")

@@ -63,7 +63,7 @@ YAML
     --service-account-key-file "$STATE/sa.key" --service-account-signing-key-file "$STATE/sa.key"
   await hub kubectl get --raw /readyz
   daemon controllers ip netns exec "$LAB" kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false \
-    --root-ca-file "$STATE/ca.crt" --service-account-private-key-file "$STATE/sa.key"
+    --kube-api-qps 200 --kube-api-burst 400 --root-ca-file "$STATE/ca.crt" --service-account-private-key-file "$STATE/sa.key"
   daemon scheduler ip netns exec "$LAB" kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
 }
 

@@ -6,8 +6,8 @@ import sys
 import time
 
 from tests.lab import faults
-from tests.lab.agent import QUICK, Agent
 from tests.lab.cluster import NODES, OWN_CRD, Lab
+from tests.lab.processes import QUICK, Agent
 from tests.lab.workload import Pod, manifest, set_probes
 from tests.waiting import wait_for, wait_until_equal
 

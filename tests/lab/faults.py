@@ -6,7 +6,7 @@ import signal
 import uuid
 from pathlib import Path
 
-from tests.lab.agent import GROUP
+from tests.lab.processes import GROUP
 
 
 @contextlib.contextmanager

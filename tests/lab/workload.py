@@ -10,6 +10,7 @@ from tests.waiting import wait_for
 
 IMAGE = "lab.test/busybox:1"
 PODS = "/api/v1/namespaces/default/pods"
+DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 NODE_POD_PROBES = "/apis/apps.kruise.io/v1alpha1/nodepodprobes"
 # Serves /health on port 8080, and keeps running until /tmp/exit appears.
 SERVER = (
@@ -114,5 +115,28 @@ def set_probes(lab, node, *entries):
 
 def remove_workloads(lab):
     lab.api("DELETE", NODE_POD_PROBES)
-    lab.api("DELETE", f"{PODS}?labelSelector=lab=workload")
-    wait_for(lambda: not lab.get(f"{PODS}?labelSelector=lab=workload")["items"], "the pods to go", timeout=180)
+    lab.api("DELETE", DAEMON_SETS)
+
+    def none_left():
+        # No kubelet will confirm the end of a pod on a node that has none.
+        lab.api("DELETE", f"{workload}&fieldSelector=spec.nodeName!=n1,spec.nodeName!=n2", {"gracePeriodSeconds": 0})
+        return not lab.api("DELETE", workload)["items"]
+
+    workload = f"{PODS}?labelSelector=lab=workload"
+    wait_for(none_left, "the pods to go", timeout=180)
+
+
+def daemon_set(name, *, api_version="apps/v1", strategy=None, **spec):
+    """`spec` is as for `manifest`."""
+    pod = manifest(name, spec.pop("nodeName", ""), **spec)
+    labels = {"lab": "workload", "daemon": name}
+    return {
+        "apiVersion": api_version,
+        "kind": "DaemonSet",
+        "metadata": {"name": name, "namespace": "default", "labels": labels},
+        "spec": {
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod["spec"]},
+            **({"updateStrategy": {"rollingUpdate": strategy}} if strategy else {}),
+        },
+    }

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from nodevitals.cli import main
 from nodevitals.settings import values
 from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.controller import ControllerSettings
 from nodevitals.settings.declare import declared
+from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import Address
 from tests.lab.cluster import ROOT
 
@@ -170,9 +172,37 @@ def test_dns_servers(text, server):
     assert str(values.dns_server(text)) == server
 
 
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--dns-quorum=90%"], "not a share"),
+        (["--dns-quorum=0"], "not a share"),
+        (["--dns-quorum=1.1"], "not a share"),
+        (["--daemonset-selector=a in b"], "not a label selector"),
+        (["--daemonset-selector=a=b,"], "not a label selector"),
+        (["--checks=daemonset"], "did you mean daemonsets?"),
+        (["--leader-elect-renew-deadline=15s"], "shorter than --leader-elect-lease-duration"),
+        (["--cluster-name=member1"], "need --karmada-kubeconfig"),
+        ([f"--karmada-kubeconfig={__file__}"], "needs --cluster-name"),
+    ],
+)
+def test_a_bad_controller_setting_stops_start_up(flags, said):
+    result = CliRunner().invoke(main, ["controller", *flags], catch_exceptions=False)
+    assert (result.exit_code, said in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("text", ["a", "!a", "a.io/b=c, d != e", "a==", "a in (b, c),d notin (e),f"])
+def test_label_selectors(text):
+    assert values.label_selector(text) == text
+
+
 def test_the_manual_lists_every_setting_as_it_is_declared():
+    shared = declared(ProcessSettings)
+    own = [
+        item for each in (AgentSettings, ControllerSettings) for item in declared(each).items() if item[0] not in shared
+    ]
     rows = [line for line in (ROOT / "docs/settings.md").read_text().splitlines() if line.startswith("| `--")]
     assert rows == [
         f"| `--{key}` | {f'`{setting.default}`' if setting.default else ''} | {setting.meaning} |"
-        for key, setting in declared(AgentSettings).items()
+        for key, setting in [*shared.items(), *own]
     ]

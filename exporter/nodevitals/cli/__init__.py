@@ -5,6 +5,7 @@ import click
 from nodevitals import __version__, logs
 from nodevitals.cli.options import with_settings
 from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.controller import ControllerSettings
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -28,6 +29,24 @@ def agent(settings: AgentSettings) -> None:
     """
     # Imported late, so that --help and a wrong setting answer at once.
     from nodevitals.agent import run
+
+    logs.configure(level=settings.log_level, style=settings.log_format)
+    run(settings)
+
+
+@main.command()
+@with_settings(ControllerSettings)
+def controller(settings: ControllerSettings) -> None:
+    """Run the cluster's checks: the DNS verdict and DaemonSet coverage.
+
+    Run two replicas; one holds a Lease, and only it writes. Options are variables and --config keys too.
+
+    \b
+    Examples:
+      nodevitals controller --daemonset-selector tier=node
+      nodevitals controller --cluster-name member1 --karmada-kubeconfig karmada.yaml
+    """
+    from nodevitals.controller import run
 
     logs.configure(level=settings.log_level, style=settings.log_format)
     run(settings)

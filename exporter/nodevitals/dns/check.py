@@ -18,6 +18,7 @@ from nodevitals.kube.conditions import ConditionWriter
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.node_lease import NodeLease
 from nodevitals.kube.own_node import OwnNode
+from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import ENDPOINT_SLICES, SERVICES
 from nodevitals.kube.watch import Watch, named
 from nodevitals.logs import Trouble
@@ -68,14 +69,14 @@ class DnsCheck(Check):
         self._untested = Trouble("checking DNS")
         self._warnings = {verb: TokenBucket(per_second=1 / _WARNING_INTERVAL, burst=1) for verb in ("Load", "Store")}
         dns_namespace, dns_name = settings.dns_service
-        self._api_service = Watch(api, SERVICES.within("default"), Service, named("kubernetes"))
+        self._api_service = Watch(api, SERVICES.within("default"), whole(Service), named("kubernetes"))
         self._slices = Watch(
             api,
             ENDPOINT_SLICES.within(dns_namespace),
-            EndpointSlice,
+            whole(EndpointSlice),
             {"labelSelector": f"kubernetes.io/service-name={dns_name}"},
         )
-        self._dns_service = Watch(api, SERVICES.within(dns_namespace), Service, named(dns_name))
+        self._dns_service = Watch(api, SERVICES.within(dns_namespace), whole(Service), named(dns_name))
         self._watches: list[Watch[Any]] = [self._api_service, self._slices]
         if not self._resolver.servers:
             self._watches.append(self._dns_service)
@@ -91,9 +92,7 @@ class DnsCheck(Check):
         return isinstance(self._latest, Round)
 
     def awaited(self) -> str:
-        if not self._api_service.synced:
-            return f"the kubernetes Service: {self._api_service.error or 'not read yet'}"
-        return "" if self._latest else "the first round of DNS lookups"
+        return self._api_service.awaited() or ("" if self._latest else "the first round of DNS lookups")
 
     async def step(self) -> float:
         if not self._latest and not all(watch.tried for watch in [self._node.watch, *self._watches]):

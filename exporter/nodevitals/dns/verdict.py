@@ -9,7 +9,7 @@ from nodevitals.kube.objects import NODE_CONDITIONS, Condition
 from nodevitals.settings.values import Address
 
 CONDITION = NODE_CONDITIONS["dns"]
-_REASONS = {
+REASONS = {
     "True": "ServiceDomainNameResolutionReady",
     "False": "ServiceDomainNameResolutionFailed",
     "Unknown": "ServiceDomainNameResolutionUnknown",
@@ -55,7 +55,7 @@ class Verdict:
         threshold = self._success_threshold if status == "True" else self._failure_threshold
         current = self.condition
         if not current or current.status in (status, "Unknown") or now - self._streak_since >= threshold:
-            current = Condition(CONDITION, status, _REASONS[status], message)
+            current = Condition(CONDITION, status, REASONS[status], message)
         self.condition = current
         return current
 

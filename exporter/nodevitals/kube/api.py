@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from enum import StrEnum
 from http import HTTPStatus
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -30,7 +30,7 @@ T = TypeVar("T")
 Query = Mapping[str, str]
 
 DEADLINE = 10.0
-PAGE_SIZE = 100
+PAGE_SIZE = 500
 _MAX_RETRY_AFTER = 300
 _METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH"}
 
@@ -60,9 +60,9 @@ class _ListMetadata(Record, frozen=True):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class _Page(Record, Generic[T], frozen=True):
+class Page(Record, frozen=True):
     metadata: _ListMetadata
-    items: list[T] | None
+    items: list[msgspec.Raw] | None
 
 
 def decode(content: bytes | msgspec.Raw, kind: type[T]) -> T:
@@ -95,16 +95,22 @@ class Api(Part):
     async def get(self, resource: Resource, name: str, kind: type[T]) -> T:
         return decode((await self._request("get", resource, name)).data, kind)
 
-    async def list(self, resource: Resource, kind: type[T], selector: Query) -> tuple[list[T], str]:
-        """The objects as they are now, and the resourceVersion from which to watch them."""
-        objects: list[T] = []
+    async def find(self, resource: Resource, name: str, kind: type[T]) -> T | None:
+        try:
+            return await self.get(resource, name, kind)
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    async def pages(self, resource: Resource, selector: Query) -> AsyncIterator[Page]:
+        """The objects as they are now, left undecoded, so that a long list is never held whole."""
         query = {**selector, "limit": str(PAGE_SIZE)}
         while True:
-            response = await self._request("list", resource, query=query)
-            page = decode(response.data, _Page[kind])  # type: ignore[valid-type]
-            objects += page.items or ()
+            page = decode((await self._request("list", resource, query=query)).data, Page)
+            yield page
             if not page.metadata.next_page:
-                return objects, page.metadata.resource_version
+                return
             query["continue"] = page.metadata.next_page
 
     async def create(self, resource: Resource, body: Mapping[str, Any]) -> None:

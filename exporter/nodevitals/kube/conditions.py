@@ -1,7 +1,7 @@
-"""The one writer of this agent's Node conditions."""
+"""Node conditions: how they are patched, and the one writer of an agent's own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -15,6 +15,21 @@ from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
 from nodevitals.text import clip, rfc3339
+
+
+async def write_conditions(api: Api, node_name: str, conditions: Iterable[Condition]) -> None:
+    """Merged by type, so that other writers' conditions are neither read nor replaced."""
+    heartbeat = {"lastHeartbeatTime": rfc3339(time.time())}
+    body = {"status": {"conditions": [msgspec.to_builtins(each) | heartbeat for each in conditions]}}
+    await api.patch(NODES.status, node_name, Patch.STRATEGIC, body)
+
+
+async def remove_conditions(api: Api, node_name: str, types: Iterable[str], *, if_version: str = "") -> None:
+    body = {
+        "metadata": {"resourceVersion": if_version} if if_version else {},
+        "status": {"conditions": [{"type": each, "$patch": "delete"} for each in types]},
+    }
+    await api.patch(NODES.status, node_name, Patch.STRATEGIC, body)
 
 
 class ConditionWriter(Part):
@@ -64,11 +79,8 @@ class ConditionWriter(Part):
         if due_at > time.monotonic():
             return due_at - time.monotonic()
         conditions = self._pace.to_write()
-        heartbeat = {"lastHeartbeatTime": rfc3339(time.time())}
-        body = {"status": {"conditions": [msgspec.to_builtins(each) | heartbeat for each in conditions]}}
         try:
-            # Merged by type, so that other writers' conditions are neither read nor replaced.
-            await self._api.patch(NODES.status, self._node.name, Patch.STRATEGIC, body)
+            await write_conditions(self._api, self._node.name, conditions)
         except ApiError as error:
             self._trouble.report(str(error))
             for callback in self._failure_subscribers:

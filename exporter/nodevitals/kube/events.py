@@ -3,7 +3,7 @@
 import functools
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class Subject(NamedTuple):
     namespace: str
     name: str
     uid: str
+    api_version: str = "v1"
 
     @classmethod
     def node(cls, name: str) -> "Subject":
@@ -37,9 +38,10 @@ class Subject(NamedTuple):
 
 
 class EventRecorder(Part):
-    def __init__(self, api: Api, node_name: str) -> None:
+    def __init__(self, api: Api, host: str, *, may_write: Callable[[], bool] = lambda: True) -> None:
         self._api = api
-        self._node_name = node_name
+        self._host = host
+        self._may_write = may_write
         self._queue: deque[dict[str, Any]] = deque()
         self._dropped = 0
         self._pace = TokenBucket(per_second=10, burst=50)
@@ -53,6 +55,8 @@ class EventRecorder(Part):
         self.loops = [self._loop]
 
     def record(self, subject: Subject, reason: str, message: str, *, warning: bool) -> None:
+        if not self._may_write():
+            return
         if len(self._queue) >= QUEUE_LENGTH or self._allowance(subject, reason).take(time.monotonic()):
             self._dropped += 1
             return
@@ -64,21 +68,29 @@ class EventRecorder(Part):
                     "name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}",
                     "namespace": subject.namespace or "default",
                 },
-                "involvedObject": {"apiVersion": "v1", **subject._asdict()},
+                "involvedObject": {
+                    "apiVersion": subject.api_version,
+                    "kind": subject.kind,
+                    "namespace": subject.namespace,
+                    "name": subject.name,
+                    "uid": subject.uid,
+                },
                 "type": "Warning" if warning else "Normal",
                 "reason": reason,
                 "message": clip(message),
                 "count": 1,
                 "firstTimestamp": now,
                 "lastTimestamp": now,
-                "source": {"component": _COMPONENT, "host": self._node_name},
+                "source": {"component": _COMPONENT, "host": self._host},
                 "reportingComponent": _COMPONENT,
-                "reportingInstance": self._node_name,
+                "reportingInstance": self._host,
             }
         )
         self._loop.wake()
 
     async def step(self) -> float:
+        if not self._may_write():
+            self._queue.clear()
         if not self._queue:
             return UNTIL_WOKEN
         now = time.monotonic()

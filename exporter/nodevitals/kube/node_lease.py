@@ -5,14 +5,15 @@ import math
 import random
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.objects import own_labels
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.resources import LEASES
 from nodevitals.logs import Trouble
 from nodevitals.loops import Loop
 from nodevitals.pacing import Backoff
+from nodevitals.text import rfc3339_micro
 
 _MAX_NAME = 253
 
@@ -51,7 +52,7 @@ class NodeLease:
             "kind": "Lease",
             "metadata": {
                 "name": name,
-                "labels": {"app.kubernetes.io/name": "nodevitals", "app.kubernetes.io/component": self._check},
+                "labels": own_labels(self._check),
                 "ownerReferences": [
                     {"apiVersion": "v1", "kind": "Node", "name": self._node.name, "uid": node.metadata.uid}
                 ],
@@ -59,7 +60,7 @@ class NodeLease:
             "spec": {
                 "holderIdentity": self._node.name,
                 "leaseDurationSeconds": math.ceil(3 * self._period),
-                "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+                "renewTime": rfc3339_micro(time.time()),
             },
         }
         try:

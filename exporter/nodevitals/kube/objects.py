@@ -7,6 +7,12 @@ from msgspec import Struct, field
 NODE_CONDITIONS = {"pods": "PodCacheConsistent", "dns": "ServiceDomainNameResolutionReady"}
 """The condition type that each of the agent's checks writes."""
 
+DAEMON_SET_CONDITION = "DaemonSetPodsReady"
+
+
+def own_labels(component: str) -> dict[str, str]:
+    return {"app.kubernetes.io/name": "nodevitals", "app.kubernetes.io/component": component}
+
 
 class Record(Struct, frozen=True, gc=False, rename="camel"):
     pass
@@ -28,6 +34,34 @@ class Metadata(Record, frozen=True):
 
 class Object(Record, frozen=True):
     metadata: Metadata = Metadata()
+
+
+class OwnerReference(Record, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class LabelledMetadata(Metadata, frozen=True):
+    labels: dict[str, str] = field(default_factory=dict)
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+
+class LeaseSpec(Record, frozen=True):
+    holder_identity: str = ""
+    lease_duration_seconds: int = 0
+    lease_transitions: int = 0
+    renew_time: str | None = None
+
+
+class Lease(Object, frozen=True):
+    spec: LeaseSpec = LeaseSpec()
 
 
 class ContainerPort(Record, frozen=True):

@@ -2,6 +2,7 @@
 
 from nodevitals.kube.api import Api
 from nodevitals.kube.objects import Condition, Node
+from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import NODES
 from nodevitals.kube.watch import Watch, named
 from nodevitals.logs import Trouble
@@ -11,7 +12,7 @@ from nodevitals.parts import Part
 class OwnNode(Part):
     def __init__(self, api: Api, name: str) -> None:
         self.name = name
-        self.watch = Watch(api, NODES, Node, named(name))
+        self.watch = Watch(api, NODES, whole(Node), named(name))
         self.loops = [self.watch.loop]
         self._missing = Trouble("finding this node")
         self.watch.subscribe(self._note_absence)

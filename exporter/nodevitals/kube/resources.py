@@ -35,3 +35,11 @@ SERVICES = Resource("v1", "services")
 ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "endpointslices")
 LEASES = Resource("coordination.k8s.io/v1", "leases")
 NODE_POD_PROBES = Resource("apps.kruise.io/v1alpha1", "nodepodprobes")
+CONFIG_MAPS = Resource("v1", "configmaps")
+DAEMON_SETS = Resource("apps/v1", "daemonsets")
+CONTROLLER_REVISIONS = Resource("apps/v1", "controllerrevisions")
+KRUISE_DAEMON_SETS = (
+    Resource("apps.kruise.io/v1beta1", "daemonsets"),
+    Resource("apps.kruise.io/v1alpha1", "daemonsets"),
+)
+KARMADA_CLUSTERS = Resource("cluster.karmada.io/v1alpha1", "clusters")

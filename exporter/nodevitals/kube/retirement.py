@@ -11,7 +11,8 @@ from typing import Any
 
 from msgspec import field
 
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.conditions import remove_conditions
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import NODES
 from nodevitals.logs import Trouble, log
@@ -66,12 +67,8 @@ class Retirement(Part):
         try:
             metadata = (await self._api.get(NODES, self._node_name, _Node)).metadata
             if types := abandoned(metadata.managed_fields, checks=self._checks, conditions=self._conditions):
-                body = {
-                    # Refused if another agent has taken the condition over since our read.
-                    "metadata": {"resourceVersion": metadata.resource_version},
-                    "status": {"conditions": [{"type": each, "$patch": "delete"} for each in types]},
-                }
-                await self._api.patch(NODES.status, self._node_name, Patch.STRATEGIC, body)
+                # Refused if another agent has taken the condition over since our read.
+                await remove_conditions(self._api, self._node_name, types, if_version=metadata.resource_version)
                 log.info("removed the conditions of checks that are off", extra={"types": ",".join(types)})
         except ApiError as error:
             self._trouble.report(str(error))

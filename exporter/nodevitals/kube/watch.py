@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
@@ -12,12 +12,13 @@ import msgspec
 
 from nodevitals.kube.api import Api, ApiError, Query, Status, decode
 from nodevitals.kube.objects import Object, Record
+from nodevitals.kube.readers import Reader
 from nodevitals.kube.resources import Resource
 from nodevitals.logs import Trouble
 from nodevitals.loops import Loop
 from nodevitals.pacing import Backoff
 
-T = TypeVar("T", bound=Object)
+T = TypeVar("T")
 
 # The server sends a bookmark every minute, so a longer silence means a dead connection.
 SILENCE = 75.0
@@ -38,26 +39,37 @@ class Watch(Generic[T]):
     """`objects`, by uid, is the last that was known. It is the present only while `current`."""
 
     def __init__(
-        self, api: Api, resource: Resource, kind: type[T], selector: Query, *, silence: float = SILENCE
+        self,
+        api: Api,
+        resource: Resource,
+        read: Reader[T],
+        selector: Query,
+        *,
+        optional: bool = False,
+        silence: float = SILENCE,
     ) -> None:
+        """With `optional`, a resource that the API does not serve is no fault, and is not logged."""
         self.objects: dict[str, T] = {}
         self.current = False
         self.synced = False
         """It has been listed once, or is known not to be served."""
+        self.failure: ApiError | None = None
         self.loop = Loop(f"watch {resource}", self.step, limit=_LONGEST_WATCH + 300)
         self._api = api
         self._resource = resource
-        self._kind = kind
+        self._read = read
+        self._optional = optional
         self._selector = selector
         self._silence = silence
         self._version = ""
         self._backoff = Backoff(cap=30)
         self._trouble = Trouble("watch", resource=str(resource))
         self._subscribers: list[Callable[[], None]] = []
+        self._object_subscribers: list[Callable[[T | None, T | None], None]] = []
 
     @property
     def error(self) -> str:
-        return self._trouble.error
+        return str(self.failure or "")
 
     @property
     def tried(self) -> bool:
@@ -68,23 +80,37 @@ class Watch(Generic[T]):
         """The object, for a watch of one name."""
         return next(iter(self.objects.values()), None)
 
+    def awaited(self) -> str:
+        return "" if self.synced else f"{self._resource}: {self.error or 'not read yet'}"
+
     def subscribe(self, callback: Callable[[], None]) -> None:
         """It is called after the objects change, and after `current` does."""
         self._subscribers.append(callback)
 
+    def subscribe_to_objects(self, callback: Callable[[T | None, T | None], None]) -> None:
+        """It is called with the old and the new record whenever they differ, on a relist too."""
+        self._object_subscribers.append(callback)
+
     async def list_now(self) -> list[T]:
         """Ask the API, bypassing the copy."""
-        objects, _ = await self._api.list(self._resource, self._kind, self._selector)
-        return objects
+        objects, _ = await self._list()
+        return list(objects.values())
+
+    async def _list(self) -> tuple[dict[str, T], str]:
+        objects = {}
+        async for page in self._api.pages(self._resource, self._selector):
+            for metadata, item in map(self._read, page.items or ()):
+                if item is not None:
+                    objects[metadata.uid] = item
+        return objects, page.metadata.resource_version
 
     async def step(self) -> float:
         """List if need be, then follow one watch to its end."""
         started = time.monotonic()
         try:
             if not self._version:
-                objects, self._version = await self._api.list(self._resource, self._kind, self._selector)
-                self.objects = {item.metadata.uid: item for item in objects}
-                self.synced = True
+                objects, self._version = await self._list()
+                self._replace(objects)
                 self._notify()
             await self._follow()
         except ApiError as error:
@@ -108,7 +134,7 @@ class Watch(Generic[T]):
             "timeoutSeconds": str(lifetime),
         }
         async with self._api.watch(self._resource, query, silence=self._silence) as batches:
-            self.current = True
+            self.current, self.failure = True, None
             self._trouble.clear()
             self._notify()
             with contextlib.suppress(TimeoutError):
@@ -127,25 +153,42 @@ class Watch(Generic[T]):
         if event.type == "BOOKMARK":
             self._version = decode(event.object, Object).metadata.resource_version
             return False
-        item = decode(event.object, self._kind)
-        self._version = item.metadata.resource_version
-        if event.type == "DELETED":
-            self.objects.pop(item.metadata.uid, None)
+        metadata, item = self._read(event.object)
+        self._version = metadata.resource_version
+        return self._put(metadata.uid, None if event.type == "DELETED" else item)
+
+    def _put(self, uid: str, new: T | None) -> bool:
+        old = self.objects.get(uid)
+        if new == old:
+            return False
+        if new is None:
+            del self.objects[uid]
         else:
-            self.objects[item.metadata.uid] = item
+            self.objects[uid] = new
+        for callback in self._object_subscribers:
+            callback(old, new)
         return True
 
+    def _replace(self, objects: Mapping[str, T]) -> None:
+        # Removals first: an object may have been made again under the same name.
+        for uid in self.objects.keys() - objects.keys():
+            self._put(uid, None)
+        for uid, item in objects.items():
+            self._put(uid, item)
+        self.synced = True
+
     def _recover_from(self, error: ApiError) -> None:
-        message = str(error)
         if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT, HTTPStatus.NOT_FOUND):
             self._version = ""
         if error.status == HTTPStatus.GONE and not self._backoff.failing:
             return  # routine: our version has been compacted, and the relist follows in a moment
         if error.status == HTTPStatus.NOT_FOUND:
-            self.objects, self.synced = {}, True
-            message = f"the API does not serve {self._resource} ({self._resource.api_version}): is its CRD installed?"
-        self.current = False
-        self._trouble.report(message)
+            self._replace({})
+            unserved = f"the API does not serve {self._resource} ({self._resource.api_version})"
+            error = ApiError(f"{unserved}: is its CRD installed?", status=error.status)
+        self.current, self.failure = False, error
+        if not (self._optional and error.status == HTTPStatus.NOT_FOUND):
+            self._trouble.report(str(error))
         self._notify()
 
     def _notify(self) -> None:

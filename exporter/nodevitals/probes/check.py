@@ -7,6 +7,7 @@ from prometheus_client import Metric
 
 from nodevitals.kube.api import Api
 from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import NODE_POD_PROBES
 from nodevitals.kube.watch import Watch, named
 from nodevitals.logs import log
@@ -51,7 +52,7 @@ class ProbesCheck(Check):
             show_output=show_output,
         )
         self._writer = StatusWriter(api, node_name, self._runner.probes) if write_status else None
-        self._watch = Watch(api, NODE_POD_PROBES, NodePodProbe, named(node_name))
+        self._watch = Watch(api, NODE_POD_PROBES, whole(NodePodProbe), named(node_name))
         self._watch.subscribe(self._object_changed)
         self.loops = [self._watch.loop, self._runner.loop, *([self._writer.loop] if self._writer else [])]
 
@@ -61,7 +62,7 @@ class ProbesCheck(Check):
         return self._watch.current and bool(view and view.runtime.up and (view.api.up or view.kubelet.up))
 
     def awaited(self) -> str:
-        return "" if self._watch.synced else f"the NodePodProbe: {self._watch.error or 'not read yet'}"
+        return self._watch.awaited()
 
     def _object_changed(self) -> None:
         latest = self._watch.only or NodePodProbe()

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from nodevitals.settings import values
 from nodevitals.settings.declare import setting
+from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import Address, SettingsError
 
 MAX_DNS_NAMES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentSettings:
+class AgentSettings(ProcessSettings):
     node_name: str | None = setting(
         values.object_name, "NAME", "This node's name in the API. By default, the host's name."
     )
@@ -21,14 +22,6 @@ class AgentSettings:
     listen: Address = setting(
         values.listen_address, "ADDRESS", "Where to serve /metrics, /healthz and /readyz.", default=":9847"
     )
-    kubeconfig: Path | None = setting(
-        values.readable_file,
-        "FILE",
-        "How to reach the API. By default the pod's service account, then KUBECONFIG, then ~/.kube/config.",
-    )
-    namespace: str | None = setting(
-        values.namespace, "NAME", "Where our Leases live. By default the pod's namespace, else kube-system."
-    )
     pod_name: str | None = setting(
         values.object_name, "NAME", "The agent's own Pod, for Events about itself. By default they go on the Node."
     )
@@ -36,10 +29,6 @@ class AgentSettings:
     heartbeat: float = setting(
         values.interval, "DURATION", "How often unchanged Node conditions are written.", default="5m"
     )
-    log_level: str = setting(
-        values.one_of("debug", "info", "warning", "error"), "LEVEL", "debug, info, warning or error.", default="info"
-    )
-    log_format: str = setting(values.one_of("logfmt", "json"), "FORMAT", "logfmt or json.", default="logfmt")
 
     runtime_endpoint: str | None = setting(
         values.socket_path, "SOCKET", "The runtime's CRI socket. By default, the first known one that answers."

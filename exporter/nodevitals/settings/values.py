@@ -131,3 +131,18 @@ def readable_file(text: str) -> Path:
     except OSError as error:
         raise ValueError(describe(error)) from None
     return path
+
+
+def share(text: str) -> float:
+    if not re.fullmatch(r"[01](\.[0-9]+)?|\.[0-9]+", text) or not 0 < float(text) <= 1:
+        raise ValueError(f"{text!r} is not a share above 0 and up to 1, such as 0.9")
+    return float(text)
+
+
+def label_selector(text: str) -> str:
+    word = r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?"
+    key, value = f"({word}/)?{word}", rf"\s*({word})?\s*"
+    requirement = rf"\s*(!\s*{key}|{key}(\s*(==?|!=){value}|\s+(in|notin)\s*\({value}(,{value})*\))?)\s*"
+    if not all(re.fullmatch(requirement, part, re.ASCII) for part in re.split(r",(?![^(]*\))", text)):
+        raise ValueError(f"{text!r} is not a label selector; write it like tier=node,app notin (a,b)")
+    return text

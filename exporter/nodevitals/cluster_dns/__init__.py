@@ -1,0 +1,1 @@
+"""The cluster's DNS verdict, rolled up from the nodes' conditions."""

@@ -1,0 +1,102 @@
+"""Writes the verdict to this cluster's Cluster object in Karmada."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from nodevitals.dns.verdict import CONDITION, REASONS
+from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.objects import Object, Record
+from nodevitals.kube.resources import KARMADA_CLUSTERS
+from nodevitals.logs import Trouble, log
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.pacing import Backoff
+from nodevitals.text import rfc3339
+
+_RESYNC = 30.0
+_RETRIES_ON_CONFLICT = 4
+
+Conditions = Sequence[Mapping[str, Any]]
+
+
+class _Status(Record, frozen=True):
+    # Left as they are, with any fields that we do not know, since we write them all back.
+    conditions: list[dict[str, Any]] | None = None
+
+
+class _Cluster(Object, frozen=True):
+    status: _Status = _Status()
+
+
+def upsert(conditions: Conditions, *, ready: bool, wall: float) -> Conditions:
+    ours = {
+        "type": CONDITION,
+        "status": str(ready),
+        "reason": REASONS[str(ready)],
+        "message": f"service domain name resolution is {'ready' if ready else 'unready'}",
+        "lastTransitionTime": rfc3339(wall),
+    }
+    old = next((condition for condition in conditions if condition.get("type") == CONDITION), None)
+    if old is None:
+        return [*conditions, ours]
+    if old.get("status") == ours["status"]:
+        ours["lastTransitionTime"] = old.get("lastTransitionTime", ours["lastTransitionTime"])
+    return [{**old, **ours} if condition is old else condition for condition in conditions]
+
+
+class Karmada:
+    """`verdict` gives None while there is nothing that we may write."""
+
+    def __init__(self, api: Api, cluster_name: str, verdict: Callable[[], bool | None]) -> None:
+        self.loop = Loop("karmada", self.step)
+        self.holds: bool | None = None
+        """What the Cluster held when we last reached it."""
+        self._api = api
+        self._cluster_name = cluster_name
+        self._verdict = verdict
+        self._backoff = Backoff(cap=_RESYNC)
+        self._trouble = Trouble("writing to Karmada", cluster=cluster_name)
+
+    async def step(self) -> float:
+        if self._verdict() is None:
+            self.holds = None
+            return UNTIL_WOKEN
+        if (wait := self._backoff.retry_at - time.monotonic()) > 0:
+            return wait
+        try:
+            await self._reconcile()
+        except ApiError as error:
+            self.holds = None
+            self._trouble.report(str(error))
+            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+        self._backoff.reset()
+        self._trouble.clear()
+        return _RESYNC
+
+    async def _reconcile(self) -> None:
+        for _ in range(_RETRIES_ON_CONFLICT):
+            try:
+                return await self._read_change_write()
+            except ApiError as error:
+                if error.status != HTTPStatus.CONFLICT:
+                    raise
+        return await self._read_change_write()
+
+    async def _read_change_write(self) -> None:
+        cluster = await self._api.find(KARMADA_CLUSTERS, self._cluster_name, _Cluster)
+        if not cluster or cluster.metadata.deletion_timestamp:
+            raise ApiError("the Cluster is missing or being deleted, and is skipped: see --cluster-name")
+        ready = self._verdict()
+        if ready is None:
+            return
+        stored = cluster.status.conditions or []
+        if (conditions := upsert(stored, ready=ready, wall=time.time())) != stored:
+            # The list has no merge key, so this replaces all of it; the version keeps others' changes safe.
+            body = {
+                "metadata": {"resourceVersion": cluster.metadata.resource_version},
+                "status": {"conditions": conditions},
+            }
+            await self._api.patch(KARMADA_CLUSTERS.status, self._cluster_name, Patch.MERGE, body)
+            log.info("wrote to Karmada", extra={"cluster": self._cluster_name, "ready": ready})
+        self.holds = ready

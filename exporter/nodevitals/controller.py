@@ -1,0 +1,62 @@
+"""Wires the controller together."""
+
+import socket
+from collections.abc import Iterator
+
+from nodevitals.cluster_dns.check import ClusterDnsCheck
+from nodevitals.daemonsets.check import DaemonSetsCheck
+from nodevitals.daemonsets.node_writer import NodeWriter
+from nodevitals.kube.api import Api
+from nodevitals.kube.credentials import load_configuration, own_namespace
+from nodevitals.kube.events import EventRecorder
+from nodevitals.kube.health import ApiHealth
+from nodevitals.kube.leader import Election, Leadership, Timings
+from nodevitals.kube.nodes import Nodes
+from nodevitals.kube.readers import Skipping
+from nodevitals.parts import Part
+from nodevitals.process import run_parts
+from nodevitals.settings.controller import ControllerSettings
+
+_FIELD_MANAGER = "nodevitals-controller"
+
+
+def run(settings: ControllerSettings) -> None:
+    run_parts(lambda: _parts(settings), settings.listen)
+
+
+def _parts(settings: ControllerSettings) -> Iterator[Part]:
+    api = Api(lambda: load_configuration(settings.kubeconfig), field_manager=_FIELD_MANAGER)
+    namespace, skipping = own_namespace(settings.namespace), Skipping()
+    timings = Timings(
+        settings.leader_elect_lease_duration, settings.leader_elect_renew_deadline, settings.leader_elect_retry_period
+    )
+    leadership = Election(api, namespace=namespace, timings=timings) if settings.leader_elect else Leadership()
+    nodes = Nodes(api, skipping)
+    events = EventRecorder(api, socket.gethostname(), may_write=lambda: leadership.leading)
+    yield from (api, skipping, leadership, nodes, events, ApiHealth(nodes.watch))
+
+    if "dns" in settings.checks:
+        yield ClusterDnsCheck(
+            settings,
+            api=api,
+            karmada_api=_karmada_api(settings),
+            nodes=nodes,
+            leadership=leadership,
+            skipping=skipping,
+            namespace=namespace,
+        )
+    if "daemonsets" in settings.checks:
+        yield DaemonSetsCheck(settings, api=api, nodes=nodes, leadership=leadership, events=events, skipping=skipping)
+    else:
+        yield NodeWriter(api, nodes, leadership, wanted=None)
+
+
+def _karmada_api(settings: ControllerSettings) -> Api | None:
+    if not settings.karmada_kubeconfig:
+        return None
+    return Api(
+        lambda: load_configuration(
+            settings.karmada_kubeconfig, context=settings.karmada_context, flag="--karmada-kubeconfig"
+        ),
+        field_manager=_FIELD_MANAGER,
+    )

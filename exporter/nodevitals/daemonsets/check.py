@@ -1,0 +1,181 @@
+"""The DaemonSet check's loop: from the watches to coverage, and from there to the sinks."""
+
+import functools
+import time
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+
+from prometheus_client import Metric
+
+from nodevitals.daemonsets import records, report
+from nodevitals.daemonsets.coverage import Coverage
+from nodevitals.daemonsets.gaps import Change
+from nodevitals.daemonsets.node_writer import NodeWriter
+from nodevitals.daemonsets.orphans import Orphans
+from nodevitals.daemonsets.records import DaemonPod, DaemonSet, Orphan
+from nodevitals.daemonsets.schema import WireDaemonSet, WirePod, WireRevision
+from nodevitals.families import counter
+from nodevitals.kube.api import Api
+from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.leader import Leadership
+from nodevitals.kube.nodes import NodeRecord, Nodes
+from nodevitals.kube.objects import Condition
+from nodevitals.kube.readers import Skipping
+from nodevitals.kube.resources import CONTROLLER_REVISIONS, DAEMON_SETS, KRUISE_DAEMON_SETS, PODS, Resource
+from nodevitals.kube.watch import Watch
+from nodevitals.logs import log
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.parts import Check
+from nodevitals.settings.controller import ControllerSettings
+
+# Between batches the Lease is renewed and scrapes are answered.
+_BATCH = 2000
+
+
+class DaemonSetsCheck(Check):
+    """A standby does all of this but write and export, so that a failover restarts no grace period."""
+
+    name = "daemonsets"
+
+    def __init__(
+        self,
+        settings: ControllerSettings,
+        *,
+        api: Api,
+        nodes: Nodes,
+        leadership: Leadership,
+        events: EventRecorder,
+        skipping: Skipping,
+    ) -> None:
+        self._nodes = nodes
+        self._leadership = leadership
+        self._events = events
+        self._coverage = Coverage(nodes.by_name, grace=settings.daemonset_grace)
+        self._orphans = Orphans()
+        self._writer = NodeWriter(api, nodes, leadership, self._wanted)
+        self._nodes_to_review: set[str] = set()
+        self._resumed = False
+        self._caught_up = False
+        self._loop = Loop("daemonsets", self.step)
+
+        def watch_daemon_sets(resource: Resource) -> Watch[DaemonSet]:
+            reduce = functools.partial(
+                records.daemon_set, api_version=resource.api_version, legacy_kruise=settings.kruise_legacy_placement
+            )
+            selector = {"labelSelector": settings.daemonset_selector} if settings.daemonset_selector else {}
+            read = skipping.reader("daemonsets", WireDaemonSet, reduce)
+            watch = Watch(api, resource, read, selector, optional=resource in KRUISE_DAEMON_SETS)
+            watch.subscribe_to_objects(self._daemon_set_changed)
+            return watch
+
+        self._apps = watch_daemon_sets(DAEMON_SETS)
+        self._kruise = [watch_daemon_sets(resource) for resource in KRUISE_DAEMON_SETS]
+        pods: Watch[DaemonPod | Orphan] = Watch(api, PODS, skipping.reader("pods", WirePod, records.pod), {})
+        pods.subscribe_to_objects(self._pod_changed)
+        read_revision = skipping.reader("controllerrevisions", WireRevision, records.revision)
+        revisions = Watch(api, CONTROLLER_REVISIONS, read_revision, {"labelSelector": records.REVISION_LABEL})
+        revisions.subscribe_to_objects(self._coverage.revision_changed)
+        nodes.watch.subscribe_to_objects(self._node_changed)
+
+        self._required: list[Watch[Any]] = [self._apps, pods, revisions]
+        for watch in (nodes.watch, *self._required, *self._kruise):
+            watch.subscribe(self._loop.wake)
+        self.loops = [self._loop, *self._writer.loops, *(watch.loop for watch in (*self._required, *self._kruise))]
+
+    @property
+    def up(self) -> bool:
+        return self._can_judge(despite=(HTTPStatus.NOT_FOUND,))
+
+    def _can_judge(self, despite: tuple[int, ...] = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)) -> bool:
+        """Kruise's DaemonSets may be unserved, or closed to us, and the others are still judged."""
+        return all(watch.current for watch in (self._nodes.watch, *self._required)) and all(
+            watch.current or (not watch.objects and watch.failure and watch.failure.status in despite)
+            for watch in self._kruise
+        )
+
+    def awaited(self) -> str:
+        return "; ".join(filter(None, (watch.awaited() for watch in self._required)))
+
+    def _daemon_set_changed(self, old: DaemonSet | None, new: DaemonSet | None) -> None:
+        if changed := new or old:
+            # Kruise may serve one object in both versions.
+            versions = (watch.objects.get(changed.key.uid) for watch in (self._apps, *self._kruise))
+            latest = next(filter(None, versions), None)
+            self._coverage.set_daemon_set(changed.key, latest)
+            self._orphans.set_daemon_set(changed.key, latest)
+
+    def _pod_changed(self, old: DaemonPod | Orphan | None, new: DaemonPod | Orphan | None) -> None:
+        self._coverage.pod_changed(*(pod if isinstance(pod, DaemonPod) else None for pod in (old, new)))
+        claimants = self._orphans.pod_changed(*(pod if isinstance(pod, Orphan) else None for pod in (old, new)))
+        if isinstance(new, Orphan) and len(claimants) > 1:
+            fields = {"namespace": new.namespace, "pod": new.name, "daemonsets": ",".join(map(str, claimants))}
+            log.warning("several DaemonSets match one orphan", extra=fields)
+
+    def _node_changed(self, old: NodeRecord | None, new: NodeRecord | None) -> None:
+        self._coverage.node_changed(old, new)
+        if new:
+            self._nodes_to_review.add(new.name)
+
+    def _wanted(self, node: NodeRecord) -> Condition | None:
+        if not self._caught_up or not self._can_judge():
+            return None
+        if self._coverage.queue:
+            self._nodes_to_review.add(node.name)  # half of its pairs may be judged; come back to it
+            return None
+        return report.condition(node, self._coverage.gaps.on(node.name))
+
+    async def step(self) -> float:
+        if not self._can_judge():
+            self._resumed = self._caught_up = False
+            return UNTIL_WOKEN
+        now = time.monotonic()
+        if not self._resumed:
+            self._resumed = True
+            self._coverage.resume(now)
+            self._nodes_to_review.update(self._nodes.by_name)
+        changes, looked_at = self._coverage.work(now, limit=_BATCH)
+        self._nodes_to_review |= looked_at
+        for change in changes:
+            self._announce(change)
+        if not self._coverage.queue:
+            self._caught_up = True
+            while self._nodes_to_review:
+                self._review(self._nodes_to_review.pop())
+        return self._coverage.next_at() - time.monotonic()
+
+    def _review(self, name: str) -> None:
+        for owner, watched in self._coverage.gaps.on(name).items():
+            # Another leader has waited this one out already.
+            if not watched.open and watched.gap.reason.leaves_uncovered and self._reported_by_another(name, owner):
+                watched.open = True
+        self._writer.review(name)
+
+    def _reported_by_another(self, name: str, owner: records.Owner) -> bool:
+        node = self._nodes.by_name.get(name)
+        stored = node.daemon_set_condition if node else None
+        return report.names(stored, owner) and not (self._leadership.leading and name in self._writer.written)
+
+    def _announce(self, change: Change) -> None:
+        (owner, node), gap = change.pair, change.gap
+        if not self._leadership.leading:
+            return
+        fields = {"daemonset": str(owner), "node": node, "reason": gap.reason, "detail": gap.detail}
+        (log.warning if change.opened else log.info)("gap opened" if change.opened else "gap closed", extra=fields)
+        if daemon_set := self._coverage.daemon_sets.get(owner):
+            subject = Subject("DaemonSet", owner.namespace, owner.name, owner.uid, daemon_set.api_version)
+            if change.opened:
+                self._events.record(subject, "DaemonSetGapFound", report.sentence(change.pair, gap), warning=True)
+            else:
+                message = f"{owner} is no longer reported as {gap.reason} on node {node}"
+                self._events.record(subject, "DaemonSetGapCleared", message, warning=False)
+
+    def collect(self) -> Iterator[Metric]:
+        yield counter(
+            "nodevitals_daemonset_evaluations_total",
+            "How often this replica has judged a DaemonSet against a node.",
+            [],
+            {(): self._coverage.evaluations},
+        )
+        if self._leadership.leading and self._caught_up:
+            yield from report.metrics(self._coverage, self._orphans)

@@ -1,0 +1,107 @@
+"""Brings each Node's DaemonSetPodsReady condition in line, at a limited rate."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from msgspec.structs import replace
+
+from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.conditions import remove_conditions, write_conditions
+from nodevitals.kube.leader import Leadership
+from nodevitals.kube.nodes import NodeRecord, Nodes
+from nodevitals.kube.objects import DAEMON_SET_CONDITION, Condition
+from nodevitals.logs import Trouble
+from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.pacing import Backoff, TokenBucket
+from nodevitals.parts import Part
+
+Wanted = Callable[[NodeRecord], Condition | None]
+"""Gives None to leave the Node as it is."""
+
+
+class NodeWriter(Part):
+    def __init__(self, api: Api, nodes: Nodes, leadership: Leadership, wanted: Wanted | None) -> None:
+        """With no `wanted` the check is off, and the condition is removed wherever it is found."""
+        self.written: set[str] = set()
+        """The nodes whose condition is our own work, from this term."""
+        self._api = api
+        self._nodes = nodes
+        self._leadership = leadership
+        self._wanted = wanted
+        self._queue: OrderedDict[str, None] = OrderedDict()
+        # Each write wakes every watcher of Nodes in the cluster.
+        self._pace = TokenBucket(per_second=10, burst=20)
+        self._backoff = Backoff()
+        self._trouble = Trouble("writing Node conditions")
+        self._loop = Loop("node conditions", self.step)
+        self.loops = [self._loop]
+        nodes.watch.subscribe_to_objects(self._node_changed)
+        leadership.subscribe(self._became_leader)
+
+    def _became_leader(self) -> None:
+        self.written.clear()
+        for name in self._nodes.by_name:
+            self.review(name)
+
+    def review(self, name: str) -> None:
+        node = self._nodes.by_name.get(name)
+        if not node or not self._leadership.leading or not (change := self._change(node)):
+            return
+        self._queue[name] = None
+        # On a first start every node needs its True; bad news does not wait behind that.
+        if isinstance(change, Condition) and change.status == "False":
+            self._queue.move_to_end(name, last=False)
+        self._loop.wake()
+
+    def _node_changed(self, old: NodeRecord | None, new: NodeRecord | None) -> None:
+        if old and not new:
+            self.written.discard(old.name)
+        # While the check runs it calls review() itself, once it has taken the change in.
+        elif new and not self._wanted:
+            self.review(new.name)
+
+    def _change(self, node: NodeRecord) -> Condition | bool:
+        """The condition to write; True to remove it; False for nothing."""
+        stored = node.daemon_set_condition
+        if not self._wanted:
+            return stored is not None
+        wanted = self._wanted(node)
+        if not wanted or (stored and replace(stored, last_transition_time=None) == wanted):
+            return False
+        unchanged_since = stored.last_transition_time if stored and stored.status == wanted.status else None
+        return replace(wanted, last_transition_time=unchanged_since or datetime.now(UTC).replace(microsecond=0))
+
+    async def step(self) -> float:
+        if not self._leadership.leading:
+            self._queue.clear()
+        if not self._queue:
+            return UNTIL_WOKEN
+        name = next(iter(self._queue))
+        node = self._nodes.by_name.get(name)
+        change = self._change(node) if node else False
+        now = time.monotonic()
+        if change and (wait := max(self._backoff.retry_at - now, 0) or self._pace.take(now)):
+            return wait
+        del self._queue[name]
+        if change:
+            await self._write(name, change)
+        return 0
+
+    async def _write(self, name: str, change: Condition | bool) -> None:
+        try:
+            if isinstance(change, Condition):
+                self.written.add(name)
+                await write_conditions(self._api, name, [change])
+            else:
+                await remove_conditions(self._api, name, [DAEMON_SET_CONDITION])
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                self._trouble.report(str(error))
+                self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+                self._queue[name] = None
+        else:
+            self._backoff.reset()
+            self._trouble.clear()

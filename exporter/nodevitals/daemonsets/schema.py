@@ -1,0 +1,105 @@
+"""The fields that we read of DaemonSets, apps/v1 and Kruise's alike, and of their pods and revisions."""
+
+from msgspec import field
+
+from nodevitals.kube.objects import Annotations, Condition, LabelledMetadata, Object, Record
+from nodevitals.kube.selectors import LabelSelector, NodeSelectorTerm
+
+
+class Toleration(Record, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSelector(Record, frozen=True):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+
+
+class _NodeAffinity(Record, frozen=True):
+    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class _Affinity(Record, frozen=True):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+
+
+class _Binding(Record, frozen=True):
+    node_name: str = ""
+    affinity: _Affinity = _Affinity()
+
+
+class Template(_Binding, frozen=True):
+    node_selector: dict[str, str] = field(default_factory=dict)
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+
+
+class _PodTemplate(Record, frozen=True):
+    spec: Template = Template()
+
+
+class _RollingUpdate(Record, frozen=True):
+    max_surge: int | str = 0
+    selector: LabelSelector | None = None
+
+
+class _UpdateStrategy(Record, frozen=True):
+    type: str = ""
+    rolling_update: _RollingUpdate = _RollingUpdate()
+
+
+class _Spec(Record, frozen=True):
+    selector: LabelSelector = LabelSelector()
+    template: _PodTemplate = _PodTemplate()
+    update_strategy: _UpdateStrategy = _UpdateStrategy()
+
+
+class _KruiseAnnotations(Annotations, frozen=True):
+    # The misspelling is Kruise's.
+    ignore_unschedulable: str = field(default="", name="daemonset.kruise.io/ignore-unscheduable")
+    ignore_not_ready: str = field(default="", name="daemonset.kruise.io/ignore-not-ready")
+
+
+class _DaemonSetMetadata(LabelledMetadata, frozen=True):
+    annotations: _KruiseAnnotations = _KruiseAnnotations()
+
+
+class WireDaemonSet(Object, frozen=True):
+    metadata: _DaemonSetMetadata = _DaemonSetMetadata()
+    spec: _Spec = _Spec()
+
+
+class _Reason(Record, frozen=True):
+    reason: str = ""
+
+
+class _ContainerState(Record, frozen=True):
+    waiting: _Reason | None = None
+    terminated: _Reason | None = None
+
+
+class ContainerStatus(Record, frozen=True):
+    name: str
+    ready: bool = False
+    state: _ContainerState = _ContainerState()
+
+
+class PodStatus(Record, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class WirePod(Object, frozen=True):
+    metadata: LabelledMetadata = LabelledMetadata()
+    spec: _Binding = _Binding()
+    status: PodStatus = PodStatus()
+
+
+class WireRevision(Object, frozen=True):
+    metadata: LabelledMetadata = LabelledMetadata()
+    revision: int = 0

@@ -1,0 +1,73 @@
+"""From an object on the wire to what a watch keeps of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import msgspec
+from prometheus_client import Metric
+
+from nodevitals.families import counter
+from nodevitals.kube.api import ApiError, decode
+from nodevitals.kube.objects import Metadata, Object
+from nodevitals.logs import log
+from nodevitals.parts import Part
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Object)
+
+Reader = Callable[[msgspec.Raw], tuple[Metadata, T | None]]
+"""None is an object that is not kept."""
+
+_REMEMBERED = 10_000
+
+
+def whole(kind: type[W]) -> Reader[W]:
+    """A malformed object fails the watch. To the agent, skipping a pod would make it a ghost."""
+
+    def read(raw: msgspec.Raw) -> tuple[Metadata, W]:
+        item = decode(raw, kind)
+        return item.metadata, item
+
+    return read
+
+
+class Skipping(Part):
+    """Makes readers that skip a malformed object, and count and log it once."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str]] = Counter()
+        self._causes: dict[str, str] = {}
+
+    def reader(self, name: str, kind: type[W], reduce: Callable[[W], T | None]) -> Reader[T]:
+        """`reduce` makes the small record, or raises ValueError."""
+        self._counts[name,] += 0
+
+        def read(raw: msgspec.Raw) -> tuple[Metadata, T | None]:
+            try:
+                item = decode(raw, kind)
+                return item.metadata, reduce(item)
+            except (ApiError, ValueError) as error:
+                metadata = decode(raw, Object).metadata
+                self._skipped(name, metadata, str(error))
+                return metadata, None
+
+        return read
+
+    def _skipped(self, name: str, metadata: Metadata, cause: str) -> None:
+        if self._causes.get(metadata.uid) == cause:
+            return
+        if len(self._causes) >= _REMEMBERED:
+            del self._causes[next(iter(self._causes))]
+        self._causes[metadata.uid] = cause
+        self._counts[name,] += 1
+        subject = f"{metadata.namespace}/{metadata.name}".removeprefix("/")
+        log.warning("skipped a malformed object", extra={"resource": name, "object": subject, "error": cause})
+
+    def collect(self) -> Iterator[Metric]:
+        yield counter(
+            "nodevitals_objects_skipped_total",
+            "Objects that were malformed. Each is logged.",
+            ["resource"],
+            self._counts,
+        )

@@ -1,0 +1,26 @@
+"""Holds docs/metrics.md to what is really exported."""
+
+from tests.lab.cluster import ROOT
+from tests.scrape import Scrape
+
+
+def assert_documented(lab, text, command):
+    """`text` must be a scrape in which every family has a series."""
+    lab.run(None, "promtool", "check", "metrics", stdin=text)
+    exported = {
+        (
+            family.name + "_total" * (family.type == "counter"),
+            family.type,
+            *sorted(family.samples[0].labels.keys() - {"le"}),
+        )
+        for family in Scrape.parse(text).families
+        if family.name.startswith("nodevitals_")
+    }
+    sections = (ROOT / "docs/metrics.md").read_text().split("\n## ")
+    lines = [
+        line for section in sections if section.startswith(("Both", f"The {command}")) for line in section.splitlines()
+    ]
+    rows = [line.split("|")[1:4] for line in lines if line.startswith("| `nodevitals_")]
+    assert exported == {
+        (name.strip("` "), kind.strip(), *sorted(labels.replace(",", " ").split())) for name, kind, labels in rows
+    }
