@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 import ssl
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, cast
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, cast
 import httptools
 
 MAX_HEAD_BYTES = 256 * 1024
+_STATUS_LINE = re.compile(rb"HTTP/1\.[01] +([2-9]\d\d)\s")
 
 
 class HttpError(Exception):
@@ -75,10 +77,16 @@ class _Exchange(asyncio.Protocol):
         self._location = b""
         self._body = bytearray()
         self._ends_at_close = True
-        self._head_bytes = 0
+        self._head = b""
+        self._unparsable = False
         self._parser = httptools.HttpResponseParser(self)
-        # The kubelet accepts bare line feeds, as a shell script's server sends them.
-        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_headers=True)
+        # What the kubelet accepts must pass here too, or a Ready pod would fail for ever.
+        self._parser.set_dangerous_leniencies(
+            lenient_optional_cr_before_lf=True,
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_spaces_after_chunk_size=True,
+        )
 
     def close(self) -> None:
         self.answer.cancel()
@@ -95,16 +103,30 @@ class _Exchange(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.answer.done():
             return
+        if not self._status:
+            self._head += data
         try:
-            self._parser.feed_data(data)
+            if not self._unparsable:
+                self._parser.feed_data(data)
         except httptools.HttpParserUpgrade:
             self._finish()
         except httptools.HttpParserError as error:
-            self._finish(HttpError(f"malformed HTTP response: {error}"))
-        if not self._status:
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self._finish(HttpError(f"response headers exceed {MAX_HEAD_BYTES // 1024} KiB"))
+            if self._status or not _STATUS_LINE.match(self._head):
+                self._finish(HttpError(f"malformed HTTP response: {error}"))
+            self._unparsable = True
+        if self._unparsable:
+            self._go_by_the_status_line()
+        if not self._status and len(self._head) > MAX_HEAD_BYTES:
+            self._finish(HttpError(f"response headers exceed {MAX_HEAD_BYTES // 1024} KiB"))
+
+    def _go_by_the_status_line(self) -> None:
+        """httptools refuses some headers that the kubelet takes: a repeated length, a space in a name."""
+        status_line, end = _STATUS_LINE.match(self._head), re.search(rb"\n\r?\n", self._head)
+        if status_line and end and not self._status:
+            location = re.search(rb"(?im)^location:[ \t]*(\S+)", self._head[: end.start()])
+            self._status, self._location = int(status_line[1]), location[1] if location else b""
+            self.on_body(self._head[end.end() :])
+            self._finish()
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._status and self._ends_at_close and error is None:

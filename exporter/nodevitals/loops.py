@@ -29,12 +29,15 @@ class Loop:
         self._woken = asyncio.Event()
         self._overdue_at = math.inf
         self._crashes_in_a_row = 0
+        self._ended = False
 
     def wake(self) -> None:
         """Run the step now, or once more if it is running."""
         self._woken.set()
 
     def problem(self, now: float) -> str:
+        if self._ended:
+            return f"loop {self.name} has ended"
         if now > self._overdue_at:
             return f"loop {self.name} is stuck"
         if self._crashes_in_a_row >= _CRASHES_UNTIL_DEAD:
@@ -42,6 +45,12 @@ class Loop:
         return ""
 
     async def run(self) -> NoReturn:
+        try:
+            await self._repeat()
+        finally:
+            self._ended = True
+
+    async def _repeat(self) -> NoReturn:
         backoff = Backoff(cap=30)
         while True:
             self._woken.clear()

@@ -116,3 +116,8 @@ async def test_a_wrong_guess_at_the_domain_is_no_outage_but_silence_is(resolver)
     assert "--cluster-domain" in latest.cause
     silent = await resolver(lambda *_: None)
     assert (await look_up(silent, domain=None, timeout=0.1))[0].result is Result.TIMEOUT
+
+
+async def test_a_second_nameserver_does_not_hide_a_first_that_denies_the_name(resolver):
+    latest, _ = await look_up(await resolver(zone({})), await resolver(zone({(NAME, "A"): EXPECTED})))
+    assert latest.result is Result.NXDOMAIN

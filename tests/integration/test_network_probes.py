@@ -1,6 +1,8 @@
 import asyncio
 import resource
 import socket
+import struct
+import threading
 import time
 
 import grpc
@@ -53,8 +55,15 @@ def endless(first, repeated, pause=0):
         (b"HTTP/1.1 103 Early Hints\r\n\r\n" + response(500), (FAILED, "HTTP probe failed with statuscode: 500", b"")),
         (response(200, b"a") + b"\r\ntrailing junk", (OK, "", b"a")),
         (endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 4096), (OK, "", b"x" * 10240)),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\na", (OK, "", b"a")),
+        (b"HTTP/1.1 200 OK\r\nX Y : 1\r\n\r\na", (OK, "", b"a")),
+        (b"HTTP/1.1 503 No\r\nX : 1\r\n\r\n", (FAILED, "HTTP probe failed with statuscode: 503", b"")),
+        (
+            b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n1 \r\na\r\n0\r\n\r\n",
+            (OK, "", b"a"),
+        ),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 async def test_http_replies(serve, reply, outcome):
     assert await get(await serve(Script(reply))) == outcome
@@ -160,13 +169,14 @@ async def test_a_closed_port_fails_but_our_own_lack_of_sockets_does_not(handler)
     assert outcome == Outcome(State.UNKNOWN, f"{BLIND}127.0.0.1:{port}: too many open files")
 
 
-async def test_a_timeout_during_which_the_agent_was_not_running_is_no_failure(serve):
-    async def stall_the_loop(writer):
-        time.sleep(2)  # noqa: ASYNC251 (the stall is the fault under test)
+@pytest.mark.parametrize("stall", [1.05, 2])
+async def test_time_in_which_the_agent_was_not_running_is_not_held_against_the_pod(serve, stall):
+    async def answer_and_stall_the_loop(writer):
+        asyncio.get_running_loop().call_later(stall, writer.write, response())
+        time.sleep(stall)  # noqa: ASYNC251 (the stall is the fault under test)
         await asyncio.Event().wait()
 
-    outcome = await get(await serve(Script(stall_the_loop)), timeout=1)
-    assert outcome == Outcome(State.UNKNOWN, f"{BLIND}the agent was stalled while the probe ran")
+    assert (await get(await serve(Script(answer_and_stall_the_loop)), timeout=1)).state is OK
 
 
 @pytest.mark.parametrize(
@@ -195,3 +205,18 @@ async def test_grpc_health(service, state, message):
 
 async def test_a_grpc_probe_of_a_plain_http_server_fails(serve):
     assert (await run(Grpc(), await serve(Script(response(400))))).state is FAILED
+
+
+@pytest.mark.parametrize("reads_first", [True, False])
+async def test_a_grpc_server_that_drops_connections_fails_and_leaves_later_timeouts_working(reads_first):
+    def drop(listener):
+        for _ in range(40):
+            with listener.accept()[0] as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                if reads_first:
+                    connection.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drop, args=[listener], daemon=True).start()
+        assert {(await run(Grpc(), listener.getsockname()[1])).state for _ in range(40)} == {FAILED}
+    assert asyncio.current_task().cancelling() == 0

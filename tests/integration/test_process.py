@@ -45,10 +45,20 @@ async def test_a_stuck_or_crashing_loop_is_unhealthy_and_an_idle_one_is_not(run_
     async def crash():
         raise KeyError
 
+    async def vanish():
+        raise asyncio.CancelledError
+
     part = Part()
-    part.loops = [Loop("idle", idle, limit=0), Loop("a", asyncio.Event().wait, limit=0), Loop("b", crash)]
+    part.loops = [
+        Loop("idle", idle, limit=0),
+        Loop("a", asyncio.Event().wait, limit=0),
+        Loop("b", crash),
+        Loop("c", vanish),
+    ]
     run_loops(*part.loops)
-    assert await eventually(lambda: Process([part]).dead() == ["loop a is stuck", "loop b keeps crashing"])
+    assert await eventually(
+        lambda: Process([part]).dead() == ["loop a is stuck", "loop b keeps crashing", "loop c has ended"]
+    )
 
 
 @pytest.fixture
@@ -130,12 +140,18 @@ async def test_a_probe_that_hangs_or_crashes_never_overlaps_itself_and_delays_no
     run_loops(probing.loop)
     await eventually(lambda: started.count(3) == 3)
     assert started.count(1) == 1
-    assert [state for _, state in probing.states(time.time())][1:] == [State.UNKNOWN, State.SUCCEEDED]
+    assert [state for _, state in probing.states()][1:] == [State.UNKNOWN, State.SUCCEEDED]
     probing.apply(ports(3), {})
     assert await eventually(lambda: cancelled == [1])
 
 
 async def test_a_stored_success_that_no_agent_has_refreshed_is_not_exported():
     probing, [fresh, old] = runner(None), ports(1, 2)
-    probing.apply(ports(1, 2), {fresh: Result(State.SUCCEEDED, "", 0, 9500), old: Result(State.SUCCEEDED, "", 0, 9000)})
-    assert [state for _, state in probing.states(10_000)] == [State.SUCCEEDED, State.UNKNOWN]
+    probing.apply(
+        ports(1, 2),
+        {
+            fresh: Result(State.SUCCEEDED, "", 0, time.time() - 500),
+            old: Result(State.SUCCEEDED, "", 0, time.time() - 1000),
+        },
+    )
+    assert [state for _, state in probing.states()] == [State.SUCCEEDED, State.UNKNOWN]

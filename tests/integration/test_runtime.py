@@ -1,5 +1,7 @@
 """Runtimes that the lab does not have: CRI-O, and one with very long lists."""
 
+import threading
+
 import grpc
 import pytest
 
@@ -17,7 +19,7 @@ from tests.unit.records import NOW, container, view
 
 @pytest.fixture
 def runtime_at(tmp_path_factory):
-    """Serves `replies`, by method: a message, or a status to fail with. Gives the socket and the calls made."""
+    """Serves `replies`, by method: a message, a status, or an Event to hang on. Gives the socket and the calls made."""
     servers = []
 
     def start(replies):
@@ -27,6 +29,10 @@ def runtime_at(tmp_path_factory):
             def answer(request, context):
                 calls.append(name)
                 reply = replies.get(name, cri.EmptyRequest())
+                if isinstance(reply, threading.Event):
+                    context.add_callback(reply.set)
+                    reply.wait()
+                    return b""
                 return context.abort(reply, "no") if isinstance(reply, grpc.StatusCode) else reply.SerializeToString()
 
             return answer
@@ -91,3 +97,11 @@ async def test_cri_os_exit_code_for_a_timeout(runtime_at):
     await runtime.read()
     outcome = await probe_exec(Exec(("sleep", "9")), Target(container()), timeout=3, runtime=runtime)
     assert outcome == Outcome(State.FAILED, "timed out after 3s")
+
+
+async def test_one_container_whose_status_hangs_does_not_take_the_runtime_down(runtime_at):
+    hung = cri.Container(id="c", state="CONTAINER_RUNNING", created_at=10**9, labels={"io.kubernetes.pod.uid": "u"})
+    socket, _ = runtime_at(
+        {"ListContainers": cri.ListContainersResponse(containers=[hung]), "ContainerStatus": threading.Event()}
+    )
+    assert (await Runtime([socket]).read())["u"].containers[0].started_at == 1

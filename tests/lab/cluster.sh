@@ -152,6 +152,8 @@ up() {
   mkdir -p "$STATE"/busybox/{bin,tmp}
   chmod 700 "$STATE"
   if [ -e /sys/fs/cgroup/cgroup.controllers ]; then export CGROUPS=v2; else export CGROUPS=v1; fi
+  CGROUP_OPTIONS=$(findmnt --noheadings --output FS-OPTIONS /sys/fs/cgroup | tail -n 1)
+  export CGROUP_OPTIONS
   cp "$(find "$TOOLS/debian" -path '*/bin/busybox' -type f -print -quit)" "$STATE/busybox/bin/"
   for applet in $("$STATE/busybox/bin/busybox" --list); do [ "$applet" = busybox ] || ln -s busybox "$STATE/busybox/bin/$applet"; done
   pack lab.test/pause:1 "$STATE/busybox" "$STATE/pause.tar"
@@ -159,7 +161,9 @@ up() {
   control_plane
   echo "lab: starting the nodes (cgroup $CGROUPS)"
   for i in $(seq "${1:-2}"); do node "$i"; done
-  for i in $(seq "${1:-2}"); do await hub kubectl wait "node/n$i" --for condition=Ready --timeout 1s; done
+  for i in $(seq "${1:-2}"); do
+    await hub kubectl wait "node/n$i" --for condition=Ready --timeout 1s || { tail "$STATE/n$i.log" "$STATE/n$i"/*.log >&2; return 1; }
+  done
   image lab.test/busybox:1 "$STATE/busybox"
   echo "lab: starting CoreDNS"
   cluster_dns
@@ -176,7 +180,9 @@ down() {
     case $(ip netns identify "$pid" 2>/dev/null) in "$LAB" | "$LAB"-n[0-9]) kill -KILL "$pid" ;; esac
   done
   for ns in $(ip netns list | awk -v lab="$LAB" '$1 ~ "^" lab "(-n[0-9])?$" {print $1}'); do ip netns del "$ns"; done
-  for group in $(cat "$STATE/cgroups" 2>/dev/null); do await find "$group" -depth -type d -delete; done
+  for group in $(cat "$STATE/cgroups" 2>/dev/null); do # gone after a reboot, or listed twice (cpu,cpuacct)
+    [ ! -d "$group" ] || await find "$group" -depth -type d -delete
+  done
   rm -rf "$STATE"
 }
 

@@ -24,6 +24,11 @@ check() {
     refuse "The lab needs micromamba or conda on root's PATH, to get Kubernetes from conda-forge."
   unshare --net --mount --pid --cgroup --fork true 2>/dev/null ||
     refuse "The lab needs to create Linux namespaces, which this machine or container does not allow."
+  # Only a cgroup that is not the root has this file.
+  [ ! -e /sys/fs/cgroup/cgroup.type ] || refuse "On cgroup v2 the lab needs the machine itself, and this is a container."
+  case $(readlink -f "$0") in /var/lib/* | /var/log/* | /run/*)
+    refuse "The lab's nodes have their own /var/lib, /var/log and /run: move the checkout elsewhere." ;;
+  esac
 }
 
 unpack() {

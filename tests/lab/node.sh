@@ -34,7 +34,7 @@ enter_v1() { # under the caller's own cgroups, so that its limits still apply
 delegate_v2() { sed -E 's/([a-z_]+)/+\1/g' /sys/fs/cgroup/cgroup.controllers >/sys/fs/cgroup/cgroup.subtree_control; }
 
 enter_v2() { # under the root: in v2 only a cgroup with no processes can have children with controllers
-  mount -t cgroup2 cgroup2 /sys/fs/cgroup
+  mount -t cgroup2 -o "$CGROUP_OPTIONS" cgroup2 /sys/fs/cgroup # other options would apply to the whole machine
   delegate_v2
   mkdir "/sys/fs/cgroup/$LAB-$name"
   echo "/sys/fs/cgroup/$LAB-$name" >>"$STATE/cgroups"
@@ -76,8 +76,9 @@ serve() {
   until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
   ctr -n k8s.io images import "$STATE/pause.tar"
   keep_running kubelet --config "$dir/kubelet.yaml" --kubeconfig "$STATE/$name.conf" &
+  # Masquerading brings replies back through the node, which would otherwise take the br_netfilter module.
   keep_running kube-proxy --kubeconfig "$KUBECONFIG" --proxy-mode nftables --cluster-cidr 10.78.0.0/16 \
-    --oom-score-adj 0 --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 \
+    --masquerade-all --oom-score-adj 0 --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 \
     --conntrack-tcp-timeout-close-wait 0 &
   wait
 }

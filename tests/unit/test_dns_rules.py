@@ -98,7 +98,8 @@ def verdict(stored=None):
         ("True", "FFFF", "TTTF"),
         ("False", "TTT", "FFT"),
         ("True", "UUUUF", "TTTUF"),
-        ("True", "FFUFFF", "TTTTTT"),
+        ("True", "FUFUFUF", "TTTUFFF"),
+        ("False", "UUTTF", "FFFFF"),
     ],
 )
 def test_it_flips_only_once_the_other_result_has_held_unbroken(stored, rounds, statuses):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from nodevitals.kube.objects import Condition
 from nodevitals.node.view import Reading, RuntimePod
 from nodevitals.pods import report
 from nodevitals.pods.compare import compare
@@ -16,20 +17,24 @@ BLIND = view(runtime=DOWN)
 
 
 class Node:
-    def __init__(self, first=None):
+    def __init__(self, first=None, stored=None):
         self.findings = Findings(grace=60, sandbox_grace=180)
-        self.now, self.history, self.condition = 0, [], None
+        self.now, self.history, self.condition = 0, [], stored
         self.see(first or view(), 10)
 
     def see(self, node_view, seconds):
         """Sync every ten seconds, as the check does."""
         for _ in range(seconds // 10):
-            closed = self.findings.observe(compare(node_view, wall=NOW), self.now)
+            status, message = (self.condition.status, self.condition.message) if self.condition else ("", "")
+            closed = self.findings.observe(compare(node_view, wall=NOW), self.now, stored_message=message)
             ripe = self.findings.ripe()
             closed += self.findings.confirm(ripe)
             self.history += [("closed", each.kind) for each in closed]
             self.history += [("opened", each.discrepancy.kind) for each in ripe]
-            self.condition = report.condition(self.findings, node_view) or self.condition
+            self.condition = (
+                report.condition(self.findings, node_view, stored_status=status, starting=self.now < 30)
+                or self.condition
+            )
             self.now += 10
         return self
 
@@ -126,3 +131,31 @@ def test_many_findings_are_all_counted_but_few_are_named():
     assert (node.count("leaked_cgroup"), len(named)) == (300, 100)
     assert sum(sample.labels["kind"] == "ghost_in_runtime" for sample in named) == 8
     assert node.condition.message.endswith(" and 3 more")
+
+
+def test_a_finding_that_is_out_of_sight_is_not_reported_as_standing():
+    node = Node().see(STUCK, 70).see(view(kubelet=[pod("other", phase="Pending")], api=DOWN), 60)
+    assert (node.count("stuck_terminating"), node.condition.status) == (None, "Unknown")
+    assert node.history == [("opened", "stuck_terminating")]
+
+
+def test_a_source_that_comes_and_goes_does_not_restart_the_grace():
+    node = Node()
+    for _ in range(2):
+        node.see(view(api=[pod()]), 40).see(view(api=[pod()], kubelet=DOWN), 10)
+    assert node.history == [("opened", "missing_in_kubelet")]
+
+
+REPORTED = Condition(report.CONDITION, "False", "PodsInconsistent", "shop/web (ghost_in_runtime)")
+
+
+def test_a_source_that_is_slow_to_start_leaves_the_stored_condition_for_three_periods():
+    node = Node(BLIND, stored=REPORTED).see(BLIND, 20)
+    assert node.condition == REPORTED
+    assert node.see(BLIND, 10).condition.reason == "SourceUnavailable"
+    assert node.see(GHOST, 10).condition.reason == "StillWatching"
+
+
+def test_a_ghost_that_was_reported_before_a_restart_gets_no_new_allowance():
+    slow = view(runtime={"u": running(container(termination_grace=3600))})
+    assert Node(slow, stored=REPORTED).see(slow, 60).count("ghost_in_runtime") == 1

@@ -71,6 +71,7 @@ def test_an_error_keeps_the_list_as_stale_and_three_periods_make_the_source_down
     history = SourceHistory(period=10)
     assert (history.reading(0).up, history.reading(0).current) == (False, None)
     history.succeeded({"u": "pod"}, 0)
+    assert (history.reading(49).up, history.reading(50).up) == (True, False)
     history.failed(SourceError("refused"))
     history.failed(EmptyListError("empty"))
     assert (history.reading(29).pods, history.reading(29).current) == ({"u": "pod"}, None)

@@ -1,5 +1,7 @@
 """From a spec entry and the node's view to what is probed."""
 
+from dataclasses import replace
+
 import pytest
 
 from nodevitals.node.view import RunState
@@ -105,6 +107,13 @@ def test_without_the_runtime_only_network_probes_run():
 def test_without_the_api_the_kubelets_record_serves():
     assert target(probe(), healthy(api=DOWN)).address == "10.0.0.5"
     assert target(probe(), healthy(api=DOWN, kubelet=DOWN)).message.startswith(BLIND)
+
+
+def test_a_kubelet_that_restarted_during_an_api_outage_does_not_make_pods_vanish():
+    outage = healthy(kubelet=[pod("static", source="file")])
+    outage = replace(outage, api=replace(outage.api, error="it is down"))
+    assert target(probe(), outage).address == "10.0.0.5"
+    assert target(probe(uid="newer"), outage).message.startswith(BLIND)
 
 
 def test_a_pod_that_has_left_is_unknown():

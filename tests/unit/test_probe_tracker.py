@@ -86,3 +86,10 @@ def test_a_stored_state_is_kept_until_a_threshold_says_otherwise():
 def test_a_stored_state_does_not_pass_to_a_container_that_started_since():
     probing = Probing(Result(State.SUCCEEDED, "", NOW - 900, NOW - 500), failureThreshold=2)
     assert probing.rounds("F") == "U"
+
+
+@pytest.mark.parametrize(("outcomes", "states"), [("FFF", "UUF"), ("SFF", "SSS")])
+def test_an_expired_success_stands_only_if_a_run_agrees(outcomes, states):
+    probing = Probing(Result(State.SUCCEEDED, "", NOW - 90, NOW - 50), failureThreshold=3)
+    probing.tracker.expired = True
+    assert probing.rounds(outcomes) == states

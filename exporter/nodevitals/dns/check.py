@@ -101,6 +101,7 @@ class DnsCheck(Check):
         self._latest = await self._round()
         if isinstance(self._latest, Untested):
             self._untested.report(self._latest.cause)
+            self._metrics.replicas = {}
         else:
             self._untested.clear()
         self._publish(self._latest, started)

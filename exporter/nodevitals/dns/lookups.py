@@ -16,6 +16,7 @@ from nodevitals.settings.values import Address
 # now and then fail for a whole threshold, and call a node down whose pods still resolve names.
 ATTEMPTS = 3
 _SERVICE = "kubernetes.default.svc."
+_FINAL_ANSWERS = (Result.NXDOMAIN, Result.NO_ANSWER, Result.WRONG_ANSWER)
 _SILENT = (Result.TIMEOUT, Result.UNREACHABLE)
 
 Count = Callable[[Address, Result, float], None]
@@ -72,12 +73,17 @@ class Lookups:
         return await self._resolve(servers, question, lambda _, result, __: self._metrics.count_name(name, result))
 
     async def _resolve(self, servers: Sequence[Address], question: Question, count: Count) -> Result:
-        for server in itertools.islice(itertools.cycle(servers), max(ATTEMPTS, len(servers))):
+        turns = itertools.cycle(servers)
+        server = next(turns)
+        for _ in range(max(ATTEMPTS, len(servers))):
             result = await self._attempt(server, question, count, tcp=False)
             if result is Result.TRUNCATED:
                 result = await self._attempt(server, question, count, tcp=True)
             if result is Result.SUCCESS:
                 break
+            # A pod believes the first nameserver that answers. Asked again, its address may reach another replica.
+            if result not in _FINAL_ANSWERS:
+                server = next(turns)
         return result
 
     async def _attempt(self, server: Address, question: Question, count: Count, *, tcp: bool) -> Result:

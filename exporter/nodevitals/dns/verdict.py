@@ -37,7 +37,7 @@ class Verdict:
         self._failure_threshold = failure_threshold
         self._success_threshold = success_threshold
         self._streak_of = ""
-        self._streak_since = 0.0
+        self._streak_since = self._unwell_since = 0.0
         self._failing_since: dict[Replica, float] = {}
 
     def observe(self, latest: Round | Untested, now: float, *, endpoints_known: bool) -> Condition:
@@ -51,10 +51,14 @@ class Verdict:
             else:
                 status, message = "False", _outage_message(latest, failing, endpoints_known=endpoints_known)
         if status != self._streak_of:
+            if self._streak_of in ("", "True"):
+                self._unwell_since = now
             self._streak_of, self._streak_since = status, now
         threshold = self._success_threshold if status == "True" else self._failure_threshold
         current = self.condition
-        if not current or current.status in (status, "Unknown") or now - self._streak_since >= threshold:
+        # False and Unknown in turn must not keep each other from ending a True.
+        since = self._unwell_since if current and current.status == "True" else self._streak_since
+        if not current or current.status in (status, "Unknown") or now - since >= threshold:
             current = Condition(CONDITION, status, REASONS[status], message)
         self.condition = current
         return current

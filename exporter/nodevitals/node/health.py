@@ -9,6 +9,7 @@ from nodevitals.node.view import Reading, SourceError
 T = TypeVar("T")
 
 PERIODS_UNTIL_DOWN = 3
+_SLOWEST_ROUND = 20.0
 
 
 class SourceHistory(Generic[T]):
@@ -28,6 +29,6 @@ class SourceHistory(Generic[T]):
         self._error = str(error)
 
     def reading(self, now: float) -> Reading[T]:
-        recent = self.succeeded_at is not None and now - self.succeeded_at < self._patience
         # A slow neighbour can stretch a round past three periods; that is no fault of this source.
-        return Reading(self._pods, self._error, up=recent or not self._error)
+        patience = self._patience + (0 if self._error else _SLOWEST_ROUND)
+        return Reading(self._pods, self._error, up=self.succeeded_at is not None and now - self.succeeded_at < patience)

@@ -1,6 +1,7 @@
 """The container runtime, through CRI."""
 
 import asyncio
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -25,7 +26,7 @@ KNOWN_SOCKETS = (
 )
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 TIMEOUT = 5.0
-_VERSION_TIMEOUT = 2.0
+_SMALL_CALL_TIMEOUT = 2.0
 _NANOSECONDS = 1e9
 
 
@@ -48,11 +49,11 @@ class Runtime:
             async with asyncio.timeout(TIMEOUT):
                 sandboxes = await self._call("ListPodSandbox", cri.EmptyRequest(), cri.ListPodSandboxResponse)
                 containers = await self._call("ListContainers", cri.EmptyRequest(), cri.ListContainersResponse)
-                await self._learn_start_times(containers.containers)
         except TimeoutError:
             raise SourceError(f"the runtime did not list its pods within {TIMEOUT:g}s") from None
         except RpcError as error:
             raise SourceError(f"cannot list the runtime's pods: {error}") from None
+        await self._learn_start_times(containers.containers)
         return join(sandboxes.items, containers.containers, self._started_at)
 
     async def exec(self, container_id: str, command: Sequence[str], timeout: int) -> cri.ExecSyncResponse:
@@ -88,12 +89,14 @@ class Runtime:
         """The list lacks them. They never change, so each container is asked about once."""
         running = {container.id for container in containers if container.state == cri.CONTAINER_RUNNING}
         self._started_at = {key: at for key, at in self._started_at.items() if key in running}
-        for container_id in running - self._started_at.keys():
-            request = cri.ContainerStatusRequest(container_id=container_id)
-            try:
+        await asyncio.gather(*map(self._learn_start_time, running - self._started_at.keys()))
+
+    async def _learn_start_time(self, container_id: str) -> None:
+        request = cri.ContainerStatusRequest(container_id=container_id)
+        # Gone since the list, or hung: its creation time stands in, and the lists are good all the same.
+        with contextlib.suppress(RpcError, TimeoutError):
+            async with asyncio.timeout(_SMALL_CALL_TIMEOUT):
                 reply = await self._call("ContainerStatus", request, cri.ContainerStatusResponse)
-            except RpcError:
-                continue  # removed since the list; its creation time stands in
             self._started_at[container_id] = reply.status.started_at / _NANOSECONDS
 
     def _connected(self) -> Channel:
@@ -111,10 +114,10 @@ async def _call(channel: Channel, method: str, request: Message, reply_type: typ
 
 async def _version(channel: Channel) -> cri.VersionResponse:
     try:
-        async with asyncio.timeout(_VERSION_TIMEOUT):
+        async with asyncio.timeout(_SMALL_CALL_TIMEOUT):
             return await _call(channel, "Version", cri.EmptyRequest(), cri.VersionResponse)
     except TimeoutError:
-        raise RpcError(Status.DEADLINE_EXCEEDED, f"no answer within {_VERSION_TIMEOUT:g}s") from None
+        raise RpcError(Status.DEADLINE_EXCEEDED, f"no answer within {_SMALL_CALL_TIMEOUT:g}s") from None
 
 
 def join(

@@ -113,9 +113,15 @@ class NodeView:
         node_uid = self._mirrored.get(uid, uid)
         from_api, from_kubelet = self.api.pods.get(node_uid), self.kubelet.pods.get(node_uid)
         # The kubelet may list a running static pod as Pending, with no address.
-        if from_api and (not self.api.error or self.kubelet.error or from_api.static):
+        if from_api and (not self.api.error or not self.kubelet_is_informed or from_api.static):
             return from_api
         return from_kubelet if not self.kubelet.error or self.api.error else None
+
+    @cached_property
+    def kubelet_is_informed(self) -> bool:
+        """A kubelet that restarts during an API outage knows only its static pods, and leaves the rest running."""
+        only_static = all(pod.static for pod in self.kubelet.pods.values())
+        return not self.kubelet.error and not (self.api.error and only_static)
 
     @cached_property
     def _mirrored(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from nodevitals.kube.own_node import OwnNode
 from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.node.cache import PodCache
+from nodevitals.node.health import PERIODS_UNTIL_DOWN
 from nodevitals.node.view import NodeView
 from nodevitals.parts import Check
 from nodevitals.pods import report
@@ -38,6 +39,7 @@ class PodsCheck(Check):
         self._events = events
         self._findings = findings
         self._period = period
+        self._started_at = time.monotonic()
         self._reread_at = -math.inf
         loop = Loop("pods", self.step)
         self.loops = [loop]
@@ -60,27 +62,35 @@ class PodsCheck(Check):
                 self._closed(replaced, "has become another kind of finding")
             for suspect in confirmed:
                 self._opened(suspect)
-        if self._node.object and (condition := report.condition(self._findings, view)):
-            self._conditions.set(condition)
+        if self._node.object:
+            stored = self._node.condition(report.CONDITION)
+            starting = time.monotonic() < self._started_at + PERIODS_UNTIL_DOWN * self._period
+            if condition := report.condition(
+                self._findings, view, stored_status=stored.status if stored else "", starting=starting
+            ):
+                self._conditions.set(condition)
         return UNTIL_WOKEN
 
     def _observe(self, view: NodeView) -> NodeView:
-        for finding in self._findings.observe(compare(view, wall=time.time()), view.taken_at):
+        stored = self._node.condition(report.CONDITION)
+        comparison = compare(view, wall=time.time())
+        for finding in self._findings.observe(
+            comparison, view.taken_at, stored_message=stored.message if stored else ""
+        ):
             self._closed(finding, "has cleared")
         return view
 
     def _opened(self, suspect: Suspect) -> None:
         finding = suspect.discrepancy
         log.warning("finding opened", extra={**_fields(finding), "detail": finding.detail})
-        stored = self._node.condition(report.CONDITION)
-        if suspect.inherited and stored and report.label(finding) in stored.message:
-            return  # announced before our restart
-        message = f"{report.label(finding)}: {finding.detail}"
+        if suspect.announced:
+            return
+        message = f"{finding.label}: {finding.detail}"
         self._events.record(Subject.node(self._node.name), "PodInconsistencyFound", message, warning=True)
 
     def _closed(self, finding: Discrepancy, how: str) -> None:
         log.info("finding closed", extra=_fields(finding))
-        message = f"{report.label(finding)} {how}"
+        message = f"{finding.label} {how}"
         self._events.record(Subject.node(self._node.name), "PodInconsistencyCleared", message, warning=False)
 
     def collect(self) -> Iterator[Metric]:

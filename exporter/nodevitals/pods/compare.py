@@ -53,6 +53,10 @@ class Discrepancy:
     def subject(self) -> str:
         return f"{self.namespace}/{self.name}" if self.name else f"uid {self.uid}"
 
+    @property
+    def label(self) -> str:
+        return f"{self.subject} ({self.kind})"
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -88,8 +92,7 @@ class _Views:
 
 def compare(view: NodeView, *, wall: float) -> Comparison:
     sources = frozenset(source for source, reading in view.readings.items() if not reading.error)
-    # A kubelet that restarts during an API outage knows only its static pods, and leaves the rest running.
-    if Source.API not in sources and all(pod.static for pod in view.kubelet.pods.values()):
+    if not view.kubelet_is_informed:
         sources -= {Source.KUBELET}
     has_authority = bool(sources & {Source.KUBELET, Source.API})
     judged = [kind for kind in Kind if has_authority and _NEEDS[kind] <= sources]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from nodevitals.node.view import Source
 from nodevitals.pods.compare import Comparison, Discrepancy, Kind
 
 
@@ -11,6 +12,8 @@ class Suspect:
     discrepancy: Discrepancy
     inherited: bool
     """It was there when we first looked, so an earlier agent may have reported it."""
+    announced: bool
+    """The stored condition shows that one did."""
     watched_for: float = 0.0
     seen_at: float | None = None
     """None while it cannot be judged: time that we did not see does not count."""
@@ -25,11 +28,14 @@ class Findings:
         self._suspects: dict[str, Suspect] = {}
         self._allowances: dict[str, int] = {}
         self._ever_judged: set[Kind] = set()
+        self._sources: frozenset[Source] = frozenset()
+        self._unseen: set[str] = set()
 
-    def observe(self, comparison: Comparison, now: float) -> list[Discrepancy]:
+    def observe(self, comparison: Comparison, now: float, *, stored_message: str = "") -> list[Discrepancy]:
         """Take in one comparison; return the findings that it closes."""
         self.judged = comparison.judged
         closed = [self.open.pop(uid) for uid, finding in list(self.open.items()) if _is_over(finding, comparison)]
+        self._unseen = self.open.keys() - comparison.discrepancies.keys()
         suspects = {}
         for uid, suspect in self._suspects.items():
             if uid not in comparison.discrepancies and not _can_judge(suspect.discrepancy, comparison):
@@ -39,7 +45,7 @@ class Findings:
             if uid in self.open and self.open[uid].kind is discrepancy.kind:
                 self.open[uid] = discrepancy
             else:
-                suspects[uid] = self._watch(discrepancy, now)
+                suspects[uid] = self._watch(discrepancy, comparison, stored_message, now)
         self._suspects = suspects
         # Kept for as long as anything is amiss with the pod: its containers, which carry it, go first.
         self._allowances = {
@@ -47,12 +53,20 @@ class Findings:
             for uid, suspect in suspects.items()
         }
         self._ever_judged |= comparison.judged
+        self._sources = comparison.sources
         return closed
 
-    def _watch(self, discrepancy: Discrepancy, now: float) -> Suspect:
+    def _watch(self, discrepancy: Discrepancy, comparison: Comparison, stored_message: str, now: float) -> Suspect:
         suspect = self._suspects.get(discrepancy.uid)
-        if not suspect or suspect.discrepancy.kind is not discrepancy.kind:
-            suspect = Suspect(discrepancy, inherited=discrepancy.kind not in self._ever_judged)
+        # When a source comes or goes, the same fault may go by another name.
+        renamed = (
+            suspect
+            and comparison.sources != self._sources
+            and not (suspect.discrepancy.kind.is_leak or discrepancy.kind.is_leak)
+        )
+        if not suspect or (suspect.discrepancy.kind is not discrepancy.kind and not renamed):
+            inherited = discrepancy.kind not in self._ever_judged
+            suspect = Suspect(discrepancy, inherited, announced=inherited and discrepancy.label in stored_message)
         if suspect.seen_at is not None:
             suspect.watched_for += now - suspect.seen_at
         suspect.discrepancy, suspect.seen_at = discrepancy, now
@@ -63,7 +77,7 @@ class Findings:
         return [
             suspect
             for suspect in self._suspects.values()
-            if suspect.seen_at is not None and suspect.watched_for >= self._grace_for(suspect.discrepancy)
+            if suspect.seen_at is not None and suspect.watched_for >= self._grace_for(suspect)
         ]
 
     def confirm(self, suspects: Iterable[Suspect]) -> list[Discrepancy]:
@@ -76,14 +90,21 @@ class Findings:
             self.open[uid] = self._suspects.pop(uid).discrepancy
         return replaced
 
-    def undecided(self) -> set[Kind]:
-        """Kinds that we have not watched for long enough since our start to call clean."""
-        return {suspect.discrepancy.kind for suspect in self._suspects.values() if suspect.inherited}
+    def standing(self) -> list[Discrepancy]:
+        """The open findings that can be seen now, gravest first."""
+        seen = (each for uid, each in self.open.items() if each.kind in self.judged and uid not in self._unseen)
+        return sorted(seen, key=lambda finding: (list(Kind).index(finding.kind), finding.subject, finding.uid))
 
-    def _grace_for(self, discrepancy: Discrepancy) -> float:
+    def undecided(self) -> set[Kind]:
+        """Kinds that cannot be called clean: too little watched since our start, or with a finding out of sight."""
+        inherited = {suspect.discrepancy.kind for suspect in self._suspects.values() if suspect.inherited}
+        return inherited | {self.open[uid].kind for uid in self._unseen}
+
+    def _grace_for(self, suspect: Suspect) -> float:
+        discrepancy = suspect.discrepancy
         if discrepancy.kind is Kind.LEAKED_SANDBOX:
             return self._sandbox_grace
-        return self._grace + (0 if discrepancy.kind.is_leak else self._allowances[discrepancy.uid])
+        return self._grace + (0 if discrepancy.kind.is_leak or suspect.announced else self._allowances[discrepancy.uid])
 
 
 def _can_judge(discrepancy: Discrepancy, comparison: Comparison) -> bool:

@@ -8,7 +8,7 @@ from prometheus_client import Metric
 from nodevitals.families import gauge
 from nodevitals.kube.objects import NODE_CONDITIONS, Condition
 from nodevitals.node.view import NodeView, Source
-from nodevitals.pods.compare import Discrepancy, Kind
+from nodevitals.pods.compare import Kind
 from nodevitals.pods.findings import Findings
 from nodevitals.text import first_few
 
@@ -17,34 +17,27 @@ MAX_INFO_SERIES = 100
 _FAULTS = frozenset(kind for kind in Kind if not kind.is_leak)
 
 
-def label(finding: Discrepancy) -> str:
-    return f"{finding.subject} ({finding.kind})"
-
-
-def standing(findings: Findings) -> list[Discrepancy]:
-    """The open findings that can be judged now, gravest first."""
-    judged = (finding for finding in findings.open.values() if finding.kind in findings.judged)
-    return sorted(judged, key=lambda finding: (list(Kind).index(finding.kind), finding.subject, finding.uid))
-
-
-def condition(findings: Findings, view: NodeView) -> Condition | None:
-    """None leaves the condition as it is."""
-    if faults := [label(finding) for finding in standing(findings) if not finding.kind.is_leak]:
+def condition(findings: Findings, view: NodeView, *, stored_status: str, starting: bool) -> Condition | None:
+    """None leaves the condition as it is. While `starting`, a source that has not answered yet is not called down."""
+    if faults := [finding.label for finding in findings.standing() if not finding.kind.is_leak]:
         return Condition(CONDITION, "False", "PodsInconsistent", first_few(faults))
     if not findings.judged >= _FAULTS:
         readings = view.readings
         down = [source for source in (Source.KUBELET, Source.RUNTIME, Source.API) if not readings[source].up]
-        if not down:
+        if not down or (starting and stored_status):
             return None  # one failed read is not worth two writes
         causes = "; ".join(f"{source}: {readings[source].error}" for source in down)
         return Condition(CONDITION, "Unknown", "SourceUnavailable", causes)
     if findings.undecided() & _FAULTS:
-        return None
+        watching = Condition(
+            CONDITION, "Unknown", "StillWatching", "a disagreement has yet to outlast its grace period"
+        )
+        return watching if stored_status == "Unknown" else None
     return Condition(CONDITION, "True", "PodsConsistent", "the kubelet, the runtime and the API agree")
 
 
 def metrics(findings: Findings) -> Iterator[Metric]:
-    found = standing(findings)
+    found = findings.standing()
     counts = Counter(finding.kind for finding in found)
     undecided = findings.undecided()
     yield gauge(

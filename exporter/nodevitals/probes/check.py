@@ -1,6 +1,5 @@
 """The probes check: from the NodePodProbe's spec to the runner, and from there to the sinks."""
 
-import time
 from collections.abc import Collection, Iterator
 
 from prometheus_client import Metric
@@ -106,5 +105,5 @@ class ProbesCheck(Check):
             )
 
     def collect(self) -> Iterator[Metric]:
-        yield from state_metrics(self._runner.states(time.time()))
+        yield from state_metrics(self._runner.states())
         yield from self._runner.metrics.collect()

@@ -70,12 +70,9 @@ class Runner:
     def probes(self) -> list[Probe]:
         return [run.probe for run in self._runs.values()]
 
-    def states(self, wall: float) -> Iterator[tuple[Probe, State]]:
+    def states(self) -> Iterator[tuple[Probe, State]]:
         for run in self._runs.values():
-            result = run.tracker.result
-            # A stored result counts until our first run, unless no agent has refreshed it on time.
-            in_date = wall - (result.probed_at or 0) < 1.1 * REFRESH + run.probe.period
-            yield run.probe, result.state if run.tracker.measured or in_date else State.UNKNOWN
+            yield run.probe, State.UNKNOWN if run.tracker.expired else run.tracker.result.state
 
     def apply(self, probes: Mapping[ProbeKey, Probe], stored: Mapping[ProbeKey, Result]) -> None:
         """Run these from now on. One that is new to us resumes from `stored`, if it is there."""
@@ -103,12 +100,14 @@ class Runner:
         if previous and previous.state is result.state:
             result = result._replace(changed_at=previous.changed_at)
         self._listener.probed(probe.key, result)
-        return _Run(probe, result, self._listener, show_output=self._show_output)
+        run = _Run(probe, result, self._listener, show_output=self._show_output)
+        run.tracker.expired = time.time() - (result.probed_at or 0) > 1.1 * REFRESH + probe.period
+        return run
 
     async def step(self) -> float:
         for key in self._schedule.take_due(time.monotonic()):
             run = self._runs[key]
-            if run.task:
+            if run.task and not run.task.done():
                 run.overdue = True
             else:
                 run.task = asyncio.create_task(self._rounds(run))
@@ -127,7 +126,6 @@ class Runner:
                     log.exception("probe crashed", extra={"pod": run.probe.pod, "probe": run.probe.key.name})
                 run.tracker.settle(outcome, time.time())
             self._listener.probed(run.probe.key, run.tracker.result)
-        run.task = None
 
     async def _round(self, run: _Run, view: NodeView) -> None:
         probe, target = run.probe, self._target(run.probe, view)

@@ -22,7 +22,7 @@ def locate(probe: Probe, view: NodeView, *, exec_namespaces: Collection[str]) ->
         return unknown(f"Invalid probe: {probe.fault}")
     pod = view.pod(probe.key.uid)
     if not pod:
-        if view.api.error and view.kubelet.error:
+        if view.api.error and not view.kubelet_is_informed:
             return blind("neither the API nor the kubelet can be read")
         return unknown(f"No pod with uid {probe.key.uid} is on this node")
     # Else an entry could claim a namespace where exec is allowed, or put its series on another pod.
@@ -44,7 +44,7 @@ def _container(probe: Probe, pod: Pod, view: NodeView) -> RuntimeContainer | Out
         # A network probe does not need the runtime, so long as the pod's status names a running container.
         status = pod.container_status(name)
         running = status and status.state.running
-        has_status = not (view.api.error and view.kubelet.error)
+        has_status = not view.api.error or view.kubelet_is_informed
         if status and running and running.started_at and has_status and not isinstance(probe.handler, Exec):
             return RuntimeContainer(status.id, name, RunState.RUNNING, started_at=running.started_at.timestamp())
         return blind("the container runtime cannot be read")

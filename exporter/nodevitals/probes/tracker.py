@@ -25,8 +25,8 @@ class Tracker:
 
     def __init__(self, result: Result, changed: Callable[[], None], *, show_output: bool) -> None:
         self.result = result
-        self.measured = False
-        """Whether we have run the probe ourselves, or only resumed what the API held."""
+        self.expired = False
+        """The result was resumed, and no agent had refreshed it on time. It stands only if a run agrees."""
         self._changed = changed
         self._show_output = show_output
         self._target: Target | None = None
@@ -69,11 +69,10 @@ class Tracker:
         threshold = probe.success_threshold if outcome.state is State.SUCCEEDED else probe.failure_threshold
         if outcome.state is self.result.state or self._streak >= threshold:
             self._adopt(outcome, wall)
-        elif self.result.state is State.UNKNOWN:
+        elif self.result.state is State.UNKNOWN or self.expired:
             self._adopt(Outcome(State.UNKNOWN, "Waiting for a run of equal results to reach its threshold"), wall)
         else:
             self.result = self.result._replace(probed_at=wall)
-            self.measured = True
 
     def settle(self, outcome: Outcome, wall: float) -> None:
         """Take a state at once, whatever the thresholds, and start counting anew."""
@@ -84,6 +83,6 @@ class Tracker:
         message = clip(outcome.output if outcome.output and self._show_output else outcome.message)
         changed = outcome.state is not self.result.state
         self.result = Result(outcome.state, message, wall if changed else self.result.changed_at, wall)
-        self.measured = True
+        self.expired = False
         if changed:
             self._changed()

@@ -1,5 +1,6 @@
 """A unary gRPC call with a limit on the reply's size. The caller owns the deadline."""
 
+import asyncio
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -22,6 +23,18 @@ class RpcError(Exception):
 
 async def call(channel: Channel, method: str, request: Message, reply_type: type[R], *, limit: int) -> R:
     """Raises RpcError; when the connection failed, the OSError is its cause."""
+    # grpclib reports a lost connection by cancelling its task, and never takes the request back. In the
+    # caller's task, that would turn the next timeout into a cancellation, and end the task without a trace.
+    task = asyncio.create_task(_exchange(channel, method, request, reply_type, limit))
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody is left to ask
+    try:
+        await asyncio.wait([task])
+    finally:
+        task.cancel()
+    return task.result()
+
+
+async def _exchange(channel: Channel, method: str, request: Message, reply_type: type[R], limit: int) -> R:
     try:
         async with channel.request(method, Cardinality.UNARY_UNARY, type(request), reply_type) as stream:
             await stream.send_message(request, end=True)
@@ -31,6 +44,8 @@ async def call(channel: Channel, method: str, request: Message, reply_type: type
         raise RpcError(error.status, error.message or "") from None
     except (OSError, StreamTerminatedError) as error:
         raise RpcError(Status.UNAVAILABLE, describe(error)) from error
+    except AttributeError:  # how grpclib meets a connection that was reset as soon as it was made
+        raise RpcError(Status.UNAVAILABLE, "Connection lost") from None
     # grpclib meets a cut-off message with an assertion, and a compressed one with NotImplementedError.
     except (ProtocolError, DecodeError, AssertionError, NotImplementedError) as error:
         raise RpcError(Status.INTERNAL, f"malformed reply: {describe(error)}") from None

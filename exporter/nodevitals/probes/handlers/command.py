@@ -1,9 +1,8 @@
 """exec: a command, run by the runtime with no shell, exits 0."""
 
-import asyncio
-
 from grpclib.const import Status
 
+from nodevitals.deadlines import FairTimeout
 from nodevitals.node.runtime import Runtime
 from nodevitals.probes.outcome import Outcome, State, blind, timed_out, unknown
 from nodevitals.probes.schema import Exec
@@ -17,7 +16,7 @@ _CRIO_TIMEOUT_CODE = -1
 
 async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
     try:
-        async with asyncio.timeout(timeout + RUNTIME_SLACK):
+        async with FairTimeout(timeout + RUNTIME_SLACK):
             reply = await runtime.exec(target.container.id, handler.command, timeout)
     except TimeoutError:
         # containerd keeps the call open while a child of the killed command holds its output.
