@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
 OWN_CRD = ROOT / "exporter/nodevitals/crds/nodepodprobes.yaml"
-# OpenKruise's own CRD, which is not ours to ship. Where a copy is found, the probe tests run against it too.
+# OpenKruise's own CRDs, which are not ours to ship. Where a copy is found, the tests run against it too.
 UPSTREAM_CRDS = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"))
 UPSTREAM_CRD = UPSTREAM_CRDS / "apps.kruise.io_nodepodprobes.yaml"
 HUB = "10.77.0.1"

@@ -92,8 +92,8 @@ class Coverage:
             return self.gaps.observe(pair, None, (), now)
         placement, pods = place(daemon_set, node), self._pods.get(pair, ())
         self._tally(pair, standing(placement, pods, newest_revision=self._newest_revision(pair.owner)))
-        ready_pods = [pod.uid for pod in pods if pod.ready and placement.in_service]
-        changes = self.gaps.observe(pair, gap(placement, pods, surges=daemon_set.surges), ready_pods, now)
+        restarted_pods = [pod.uid for pod in pods if pod.ready and pod.restarted and placement.in_service]
+        changes = self.gaps.observe(pair, gap(placement, pods, surges=daemon_set.surges), restarted_pods, now)
         if (at := self.gaps.look_again_at(pair)) < self._timer_of.get(pair, math.inf):
             self._timer_of[pair] = at
             heapq.heappush(self._timers, (at, pair))

@@ -10,7 +10,7 @@ from nodevitals.daemonsets.placement import Gap, Reason
 from nodevitals.daemonsets.records import Owner
 
 # A crashing container is Ready for a moment at each start, and restarts more often than the grace period.
-# So a pod that was not ready has recovered only once it has stayed ready for this share of that period.
+# So a pod that has restarted has recovered only once it has stayed ready for this share of that period.
 _SETTLE_SHARE = 0.1
 
 
@@ -46,11 +46,11 @@ class Gaps:
             for owner, watched in by_owner.items():
                 yield Pair(owner, node), watched
 
-    def observe(self, pair: Pair, gap: Gap | None, ready_pods: Collection[str], now: float) -> list[Change]:
-        """`ready_pods` are the uids of the pair's ready pods."""
+    def observe(self, pair: Pair, gap: Gap | None, restarted_pods: Collection[str], now: float) -> list[Change]:
+        """`restarted_pods` are the uids of the pair's ready pods that have restarted."""
         changes = []
         watched = self.on(pair.node).get(pair.owner)
-        if watched and self._is_over(watched, gap, ready_pods, now):
+        if watched and self._is_over(watched, gap, restarted_pods, now):
             if watched.open:
                 changes.append(Change(pair, watched.gap, opened=False))
             self._forget(pair)
@@ -63,12 +63,12 @@ class Gaps:
                 changes.append(Change(pair, gap, opened=True))
         return changes
 
-    def _is_over(self, watched: Watched, gap: Gap | None, ready_pods: Collection[str], now: float) -> bool:
+    def _is_over(self, watched: Watched, gap: Gap | None, restarted_pods: Collection[str], now: float) -> bool:
         if gap:
             # From missing to unschedulable to not ready, the node has been without its pod all along.
             continuous = gap.reason.leaves_uncovered and watched.gap.reason.leaves_uncovered
             return not continuous and gap.reason is not watched.gap.reason
-        if watched.gap.reason is not Reason.NOT_READY or watched.gap.pod_uid not in ready_pods:
+        if watched.gap.reason is not Reason.NOT_READY or watched.gap.pod_uid not in restarted_pods:
             return True
         if watched.recovered_at is None:
             watched.recovered_at = now

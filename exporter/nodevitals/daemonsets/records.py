@@ -63,6 +63,7 @@ class DaemonPod(Record, frozen=True, kw_only=True):
     node: str
     revision: str = ""
     ready: bool = False
+    restarted: bool = False
     finished: bool = False
     unschedulable: bool = False
     trouble: str = ""
@@ -140,6 +141,7 @@ def pod(wire: WirePod) -> DaemonPod | Orphan | None:
         node=sys.intern(node),
         revision=sys.intern(metadata.labels.get(REVISION_LABEL, "")),
         ready=is_ready,
+        restarted=any(container.restart_count for container in status.container_statuses),
         finished=finished,
         unschedulable=unschedulable,
         trouble=trouble,

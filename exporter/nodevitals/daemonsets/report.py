@@ -25,6 +25,12 @@ _PHRASES = {
     Reason.MISSCHEDULED: "should not be on",
     Reason.DUPLICATE: "is more than once on",
 }
+# These outlast a new node's Ready, and keep most daemon pods off it until they go.
+_JOINING_TAINTS = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+)
 _LABELS = ["namespace", "daemonset", "group"]
 
 
@@ -50,7 +56,8 @@ def condition(node: NodeRecord, gaps: Mapping[Owner, Watched]) -> Condition | No
         message = "; ".join([*reported[:_NAMED_IN_CONDITION], *more])
         return Condition(DAEMON_SET_CONDITION, "False", "DaemonSetPodsMissing", message)
     # A new node is not called covered before it is, nor is a stored False cleared before we know better.
-    if stored != "True" and any(each.recovered_at is None for each in uncovered.values()):
+    joining = not stored and any(taint.key in _JOINING_TAINTS for taint in node.taints)
+    if joining or (stored != "True" and any(each.recovered_at is None for each in uncovered.values())):
         return None
     return Condition(DAEMON_SET_CONDITION, "True", "DaemonSetPodsReady", "no DaemonSet's pod is overdue on this node")
 

@@ -83,6 +83,7 @@ class _ContainerState(Record, frozen=True):
 class ContainerStatus(Record, frozen=True):
     name: str
     ready: bool = False
+    restart_count: int = 0
     state: _ContainerState = _ContainerState()
 
 

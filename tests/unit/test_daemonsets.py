@@ -1,0 +1,320 @@
+"""Event routing, reasons and grace periods, on a virtual clock. The lab checks placement against Kubernetes itself."""
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from nodevitals.daemonsets import records, report
+from nodevitals.daemonsets.coverage import Coverage
+from nodevitals.daemonsets.orphans import Orphans
+from nodevitals.daemonsets.placement import place
+from nodevitals.daemonsets.records import DaemonPod, Orphan, Revision
+from nodevitals.daemonsets.schema import WireDaemonSet, WirePod
+from nodevitals.kube.nodes import NodeRecord, Taint, WireNode, node_record
+from nodevitals.kube.objects import Condition
+from tests.scrape import Scrape
+
+KRUISE = "apps.kruise.io/v1alpha1"
+
+
+def daemon_set(
+    name="logs", *, api_version="apps/v1", legacy=False, annotations=None, update=None, selector=None, **template
+):
+    wire = {
+        "metadata": {"namespace": "ops", "name": name, "uid": name, "annotations": annotations or {}},
+        "spec": {
+            "selector": {"matchLabels": {"app": "logs"}} if selector is None else selector,
+            "template": {"spec": template},
+            "updateStrategy": {"rollingUpdate": update or {}},
+        },
+    }
+    return records.daemon_set(msgspec.convert(wire, WireDaemonSet), api_version=api_version, legacy_kruise=legacy)
+
+
+LOGS = daemon_set()
+
+
+def node(name="n7", **fields):
+    return NodeRecord(**{"name": name, "labels": {}} | fields)
+
+
+def pod(uid="p", **fields):
+    return DaemonPod(**{"uid": uid, "owner": LOGS.key, "node": "n7", "revision": "v1", "ready": True} | fields)
+
+
+class Cluster:
+    def __init__(self, *pods, daemon_sets=(LOGS,), **node_fields):
+        self.nodes, self.now, self.history, self.orphans = {}, 0, [], Orphans()
+        self.coverage = Coverage(self.nodes, grace=600)
+        for each in daemon_sets:
+            self.coverage.set_daemon_set(each.key, each)
+            self.orphans.set_daemon_set(each.key, each)
+        self.set_node(node(**node_fields))
+        for each in pods:
+            self.coverage.pod_changed(None, each)
+        self.wait(0)
+
+    def set_node(self, new):
+        old, self.nodes[new.name] = self.nodes.get(new.name), new
+        self.coverage.node_changed(old, new)
+        return self
+
+    def change_pod(self, old, new):
+        self.coverage.pod_changed(old, new)
+        return self
+
+    def wait(self, seconds):
+        """Works only when coverage asks to be woken, as the loop does."""
+        end = self.now + seconds
+        while self.coverage.next_at() <= end:
+            self.now = max(self.now, self.coverage.next_at())
+            changes, _ = self.coverage.work(self.now, limit=7)
+            self.history += [(self.now, "opened" if each.opened else "closed", each.gap.reason) for each in changes]
+        self.now = end
+        return self
+
+    def scrape(self):
+        return Scrape(report.metrics(self.coverage, self.orphans))
+
+    def condition(self, stored=None):
+        subject = replace(self.nodes["n7"], daemon_set_condition=stored and Condition("", stored))
+        return report.condition(subject, self.coverage.gaps.on("n7"))
+
+
+SURGING = {"daemon_sets": [daemon_set(update={"maxSurge": "10%"})]}
+
+
+@pytest.mark.parametrize(
+    ("pods", "options", "reason"),
+    [
+        ([pod()], {}, None),
+        ([], {}, "missing"),
+        ([pod(ready=False, unschedulable=True)], {}, "unschedulable"),
+        ([pod(ready=False)], {}, "not_ready"),
+        ([pod(ready=False, finished=True)], {}, "not_ready"),
+        ([pod(owner=LOGS.key._replace(uid="its predecessor's"))], {}, "missing"),
+        ([pod(owner=LOGS.key._replace(group="apps.kruise.io"))], {}, "missing"),
+        ([pod(), pod("q", revision="v2")], {}, "duplicate"),
+        ([pod(), pod("q", ready=False, finished=True)], {}, None),
+        ([pod(), pod("q", revision="v2", ready=False)], SURGING, None),
+        ([pod(), pod("q")], SURGING, "duplicate"),
+        ([pod(), pod("q", revision="v2"), pod("r", revision="v3")], SURGING, "duplicate"),
+        ([pod()], {"taints": (Taint("gpu", "NoExecute"),)}, "misscheduled"),
+        ([pod()], {"daemon_sets": [daemon_set(nodeSelector={"a": "b"})]}, "misscheduled"),
+        ([pod()], {"taints": (Taint("gpu", "NoSchedule"),)}, None),
+        ([], {"taints": (Taint("gpu", "NoSchedule"),)}, None),
+        ([], {"taints": (Taint("node.kubernetes.io/unreachable", "NoExecute"),)}, "missing"),
+        ([], {"ready": False}, None),
+        ([], {"deleting": True}, None),
+    ],
+)
+def test_each_reason_is_reported_at_the_grace_period_and_not_before(pods, options, reason):
+    cluster = Cluster(*pods, **options).wait(599)
+    assert cluster.scrape().value("nodevitals_daemonset_gaps") == 0
+    assert cluster.wait(9999).history == ([(600, "opened", reason)] if reason else [])
+
+
+def test_the_grace_runs_on_from_missing_to_not_ready_and_a_pod_that_starts_clears_it_at_once():
+    sick = pod(ready=False, trouble="container app keeps exiting")
+    cluster = Cluster().wait(400).change_pod(None, sick).wait(200)
+    assert cluster.condition().message == "ops/logs is not ready on node n7: container app keeps exiting"
+    cluster.change_pod(sick, pod()).wait(0)
+    assert cluster.history == [(600, "opened", "not_ready"), (600, "closed", "not_ready")]
+
+
+def test_a_crash_loop_that_is_ready_for_a_moment_is_still_one_gap():
+    down, up = pod(ready=False, restarted=True), pod(restarted=True)
+    cluster = Cluster(down)
+    for _ in range(5):
+        cluster.wait(290).change_pod(down, up).wait(10).change_pod(up, down)
+    cluster.change_pod(down, up).wait(9999)
+    assert cluster.history == [(600, "opened", "not_ready"), (1550, "closed", "not_ready")]
+
+
+def test_a_node_that_is_not_ready_has_no_gaps_and_its_grace_starts_again():
+    cluster = Cluster().wait(700).set_node(node(ready=False)).wait(100)
+    assert (cluster.condition("False").status, cluster.condition("True")) == ("Unknown", None)
+    cluster.set_node(node()).wait(9999)
+    assert cluster.history == [(600, "opened", "missing"), (700, "closed", "missing"), (1400, "opened", "missing")]
+
+
+def test_time_in_which_we_were_blind_does_not_count():
+    cluster = Cluster().wait(500)
+    cluster.now = 5000
+    cluster.coverage.resume(5000)
+    assert cluster.wait(9999).history == [(5600, "opened", "missing")]
+
+
+def test_a_pending_gap_neither_clears_a_false_condition_nor_disturbs_a_true_one():
+    pending = Cluster()
+    assert [pending.condition(), pending.condition("False"), pending.condition("True").status] == [None, None, "True"]
+    assert Cluster(taints=(Taint("node.kubernetes.io/not-ready", "NoSchedule"),)).condition() is None
+    assert Cluster(pod(), pod("q")).wait(600).condition().status == "True"
+
+
+def test_a_stored_condition_names_a_daemon_set_only_by_its_whole_name():
+    stored = Cluster(daemon_sets=[daemon_set("a"), daemon_set("logs-2")]).wait(600).condition()
+    assert [report.names(stored, daemon_set(name).key) for name in ("a", "logs-2", "logs")] == [True, True, False]
+
+
+def test_an_event_queues_only_the_pairs_that_it_concerns():
+    picky = daemon_set("picky", nodeSelector={"gpu": "yes"})
+    cluster = Cluster(daemon_sets=[LOGS, picky]).set_node(node("n8")).wait(0)
+
+    def queued():
+        pairs = [(pair.owner.name, pair.node) for pair in cluster.coverage.queue]
+        cluster.wait(0)
+        return pairs
+
+    cluster.set_node(node(labels={"irrelevant": "x"}, dns_status="False"))
+    cluster.coverage.set_daemon_set(LOGS.key, daemon_set())
+    assert queued() == []
+    cluster.set_node(node(labels={"gpu": "yes"}))
+    assert queued() == [("picky", "n7")]
+    cluster.change_pod(None, pod(ready=False)).change_pod(pod(ready=False), pod())
+    assert queued() == [("logs", "n7")]
+    cluster.change_pod(pod(), pod(owner=picky.key))
+    assert queued() == [("logs", "n7"), ("picky", "n7")]
+
+
+def test_a_heartbeat_does_not_change_a_nodes_record():
+    def record(beat):
+        status = {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": beat}]}
+        return node_record(
+            msgspec.convert({"metadata": {"name": "n7", "resourceVersion": beat}, "status": status}, WireNode)
+        )
+
+    assert record("1") == record("2") == node()
+
+
+def test_a_removed_node_or_daemon_set_leaves_nothing_behind():
+    cluster = Cluster().set_node(node("n8")).wait(600)
+    cluster.coverage.node_changed(cluster.nodes.pop("n8"), None)
+    assert cluster.wait(0).scrape().by("node", "nodevitals_daemonset_uncovered") == {"n7": 1}
+    cluster.coverage.set_daemon_set(LOGS.key, None)
+    assert [family.samples for family in cluster.wait(0).scrape().families] == [[]] * 5
+    assert (cluster.coverage.tallies, list(cluster.coverage.gaps.all())) == ({}, [])
+
+
+def test_counts_and_kruises_update_selector():
+    canary = daemon_set(update={"selector": {"matchLabels": {"canary": "yes"}}})
+    cluster = Cluster(pod(), pod("q", node="n8"), daemon_sets=[canary], labels={"canary": "yes"})
+    cluster.set_node(node("n8")).set_node(node("n9")).set_node(node("gpu", taints=(Taint("gpu", "NoSchedule"),)))
+    first = Revision(LOGS.key, 1, "v1")
+    cluster.coverage.revision_changed(None, first)
+    cluster.coverage.revision_changed(None, Revision(LOGS.key, 2, "v2"))
+    scrape = cluster.wait(0).scrape()
+    assert scrape.by("state", "nodevitals_daemonset_nodes") == {"desired": 3, "covered": 2, "due_for_update": 1}
+    assert scrape.by("cause", "nodevitals_daemonset_excluded_nodes") == {"no_schedule_taint": 1}
+    cluster.coverage.revision_changed(first, Revision(LOGS.key, 3, "v1"))  # a rollback
+    assert cluster.wait(0).scrape().value("nodevitals_daemonset_nodes", state="due_for_update") == 0
+
+
+def test_the_series_are_capped_without_hiding_a_small_gap_behind_a_large_one():
+    cluster = Cluster(daemon_sets=[LOGS, daemon_set("small", nodeName="n7")])
+    for number in range(1200):
+        cluster.set_node(node(f"a{number}"))
+    scrape = cluster.wait(600).scrape()
+    assert (scrape.value("nodevitals_daemonset_gaps"), scrape.value("nodevitals_daemonset_uncovered")) == (1202, 1000)
+    assert scrape.value("nodevitals_daemonset_uncovered", daemonset="small") == 1
+
+
+IGNORING = {f"daemonset.kruise.io/ignore-{what}": "true" for what in ("unscheduable", "not-ready")}
+
+
+@pytest.mark.parametrize(
+    ("options", "exclusions"),
+    [
+        ({"api_version": KRUISE, "legacy": True}, ["cordoned", "not_ready"]),
+        ({"api_version": KRUISE, "legacy": True, "annotations": IGNORING}, [None, None]),
+        ({"api_version": KRUISE}, [None, None]),
+        ({"legacy": True}, [None, None]),
+    ],
+)
+def test_older_kruise_leaves_out_cordoned_and_unready_nodes(options, exclusions):
+    assert [
+        place(daemon_set(**options), each).exclusion for each in (node(cordoned=True), node(ready=False))
+    ] == exclusions
+
+
+def test_orphans_are_claimed_by_non_empty_selectors_of_their_namespace():
+    twin, greedy = daemon_set("twin"), daemon_set("greedy", selector={})
+    orphans, stray = Cluster(daemon_sets=[LOGS, greedy]).orphans, Orphan("ops", "stray", {"app": "logs"})
+    assert orphans.pod_changed(None, replace(stray, namespace="other")) == []
+    assert orphans.pod_changed(None, stray) == [LOGS.key]
+    orphans.set_daemon_set(twin.key, twin)
+    assert orphans.claimed == {LOGS.key: {"stray"}, twin.key: {"stray"}, greedy.key: set()}
+    assert orphans.pod_changed(stray, replace(stray, labels={})) == []
+    assert not any(orphans.claimed.values())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
+        {"update": {"selector": {"matchExpressions": [{"key": "a", "operator": "Gt", "values": ["1"]}]}}},
+        {"tolerations": [{"operator": "Sometimes"}]},
+        {"nodeSelector": ["a"]},
+    ],
+)
+def test_a_malformed_daemon_set_is_refused(options):
+    with pytest.raises(ValueError, match=r"operator|Expected"):
+        daemon_set(**options)
+
+
+def read_pod(*, kind="DaemonSet", group="apps", metadata=None, spec=None, **status):
+    owner = {"apiVersion": f"{group}/v1", "kind": kind, "name": "logs", "uid": "logs", "controller": True}
+    wire = {"metadata": {"namespace": "ops", "ownerReferences": [owner], **(metadata or {})}, "status": status}
+    return records.pod(msgspec.convert(wire | {"spec": spec or {"nodeName": "n7"}}, WirePod))
+
+
+def test_only_daemon_pods_and_orphans_are_kept_and_a_deleting_pod_counts_as_gone():
+    assert read_pod().owner == LOGS.key
+    assert isinstance(read_pod(metadata={"ownerReferences": []}), Orphan)
+    others = [
+        read_pod(kind="ReplicaSet"),
+        read_pod(group="example.com"),
+        read_pod(metadata={"deletionTimestamp": "2027-01-01T00:00:00Z"}),
+    ]
+    assert others == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("message", "objection"),
+    [
+        (
+            "0/9 nodes are available: 1 Insufficient cpu, "
+            "8 node(s) didn't satisfy plugin(s) [NodeAffinity]. preemption: 0/9 ...",
+            "Insufficient cpu",
+        ),
+        (
+            "0/3 nodes are available: 1 Insufficient nvidia.com/gpu, 1 Too many pods, "
+            "2 node(s) didn't match Pod's node affinity/selector.",
+            "Insufficient nvidia.com/gpu, Too many pods",
+        ),
+        ("another scheduler's words", "another scheduler's words"),
+    ],
+)
+def test_a_pending_pod_is_tied_to_its_node_by_match_fields_and_says_why_it_waits(message, objection):
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n7"]}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+    pending = read_pod(
+        spec={"affinity": affinity}, conditions=[{"type": "PodScheduled", "status": "False", "message": message}]
+    )
+    assert (pending.node, pending.unschedulable, pending.trouble) == ("n7", True, objection)
+
+
+@pytest.mark.parametrize(
+    ("states", "trouble"),
+    [
+        (
+            [{"waiting": {"reason": "ErrImagePull"}}, {"waiting": {"reason": "ImagePullBackOff"}}],
+            "cannot pull its image",
+        ),
+        ([{"waiting": {"reason": "CrashLoopBackOff"}}, {"terminated": {"reason": "Error"}}], "keeps exiting"),
+    ],
+)
+def test_the_phases_of_one_fault_read_the_same(states, trouble):
+    assert {read_pod(containerStatuses=[{"name": "app", "state": state}]).trouble for state in states} == {
+        f"container app {trouble}"
+    }
