@@ -4,6 +4,7 @@ import socket
 from collections.abc import Iterator
 
 from nodevitals.cluster_dns.check import ClusterDnsCheck
+from nodevitals.cluster_dns.karmada import REMOVED, Karmada
 from nodevitals.daemonsets.check import DaemonSetsCheck
 from nodevitals.daemonsets.node_writer import NodeWriter
 from nodevitals.kube.api import Api
@@ -45,6 +46,8 @@ def _parts(settings: ControllerSettings) -> Iterator[Part]:
             skipping=skipping,
             namespace=namespace,
         )
+    elif (karmada_api := _karmada_api(settings)) and settings.cluster_name:
+        yield Karmada(karmada_api, settings.cluster_name, lambda: REMOVED if leadership.leading else None)
     if "daemonsets" in settings.checks:
         yield DaemonSetsCheck(settings, api=api, nodes=nodes, leadership=leadership, events=events, skipping=skipping)
     else:

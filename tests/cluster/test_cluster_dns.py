@@ -109,7 +109,7 @@ def test_one_nodes_outage_leaves_the_cluster_true_and_all_nodes_turn_it_false(
                 wait_until_equal(lambda: (votes(third), third.metric("karmada_synced")), ({"false": 2}, 1))
                 assert in_karmada(lab) == failed
         wait_until_equal(lambda: in_karmada(lab)["status"], "True")
-        assert [record["ready"] for record in third.logs("wrote to Karmada")] == [True]
+        assert [record["status"] for record in third.logs("wrote to Karmada")] == ["True"]
 
 
 def test_a_dead_agent_loses_its_vote_and_without_a_quorum_the_verdict_stays(lab, start_agent, start_controller):
@@ -133,6 +133,27 @@ def test_a_dead_agent_loses_its_vote_and_without_a_quorum_the_verdict_stays(lab,
         controller = start_controller(dns_quorum=0.5, **settings)
         wait_until_equal(lambda: controller.metric("cluster_dns_ready"), 0)
         assert votes(controller) == {"false": 1, "stale": 1}
+
+
+def test_a_verdict_that_was_only_stored_does_not_reach_karmada_and_dns_off_removes_the_condition(
+    lab, karmada, start_controller
+):
+    lab.kubeconfig("controller")
+    lab.api(
+        "POST",
+        VERDICT.rpartition("/")[0],
+        {"metadata": {"name": "nodevitals-dns-verdict"}, "data": {"status": "False"}},
+    )
+    healthy = {"type": CONDITION, "status": "True"}
+    lab.api("PATCH", f"{CLUSTERS}/member/status", {"status": {"conditions": [healthy, {"type": "Theirs"}]}})
+    controller = start_controller(checks="dns", **karmada, **QUICK_LEASE)
+    wait_until_equal(lambda: controller.metric("cluster_dns_ready"), 0)
+    controller.wait_for_more(5, "api_requests_total", verb="patch", resource="leases")
+    assert in_karmada(lab) == healthy
+    controller.stop()
+
+    start_controller(checks="daemonsets", **karmada)
+    wait_until_equal(lambda: list(cluster_conditions(lab)), ["Theirs"])
 
 
 @pytest.mark.parametrize("fault", ["unreachable", "missing"])

@@ -155,7 +155,8 @@ def test_a_standby_exports_and_writes_nothing_and_a_failover_keeps_the_gap(lab, 
     assert (standby.metric("daemonset_nodes"), standby.metric("api_requests_total", verb="patch")) == (None, None)
 
     leader.stop(signal.SIGKILL)
-    wait_until_equal(standby.gaps, {(name, "n1", "missing")})
+    first_as_leader = wait_for(lambda: (scrape := standby.scrape()).value("nodevitals_leader") and scrape)
+    assert first_as_leader.by("node", "nodevitals_daemonset_uncovered") == {"n1": 1}
     assert (lab.condition("n1", CONDITION), len(lab.events("DaemonSetGapFound", name))) == (before, 1)
     lab.api("DELETE", f"{DAEMON_SETS}/{name}")
     wait_until_equal(lambda: (statuses(lab), standby.metric("daemonset_nodes")), (["True", "True"], None))

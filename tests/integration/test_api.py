@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from nodevitals.cluster_dns.karmada import Karmada
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.objects import Pod
 from nodevitals.kube.readers import whole
@@ -132,3 +133,20 @@ async def test_events_are_limited_for_each_subject_and_in_all():
     assert dropped_after(["flapping"] * 100) == 75
     assert dropped_after(map(str, range(975))) == 75
     assert dropped_after(["one too many"]) == 76
+
+
+async def test_a_resource_stays_unserved_through_other_errors_until_it_is_listed(serve):
+    watch, _ = await watching(serve, response(404), response(429), listing(), stream(), optional=True)
+    seen = []
+    for _ in range(3):
+        await watch.step()
+        seen.append((watch.unserved, watch.current))
+    assert seen == [(True, False), (True, False), (False, True)]
+
+
+async def test_karmada_is_written_after_a_pause_that_nobody_wakes_it_from(serve, run_loops):
+    server, wanted = Script(response(200, {"metadata": {"resourceVersion": "7"}})), iter([None])
+    karmada = Karmada(api_at(await serve(server)), "member", lambda: next(wanted, "True"))
+    run_loops(karmada.loop)
+    await eventually(lambda: karmada.holds == "True")
+    assert json.loads(server.requests[1].partition("\r\n\r\n")[2])["metadata"] == {"resourceVersion": "7"}

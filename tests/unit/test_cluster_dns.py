@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from nodevitals.cluster_dns.karmada import upsert
+from nodevitals.cluster_dns.karmada import REMOVED, with_status
 from nodevitals.cluster_dns.votes import Renewals, Vote, decide
 from nodevitals.kube.leader import Vacancy
 from nodevitals.kube.objects import LeaseSpec
@@ -83,9 +83,10 @@ def test_after_an_api_outage_a_late_true_node_forestalls_a_false_verdict():
 
 def test_karmadas_condition_is_upserted_and_its_time_moves_with_its_status_alone():
     theirs = {"type": "Ready", "status": "True", "observedGeneration": 4, "unheardOf": [1]}
-    first = upsert([theirs], ready=True, wall=0)
-    assert upsert(first, ready=True, wall=60) == first
-    assert upsert(first[::-1], ready=False, wall=60) == [
+    first = with_status([theirs], "True", wall=0)
+    assert with_status(first, "True", wall=60) == first
+    assert with_status(first, REMOVED, wall=60) == [theirs]
+    assert with_status(first[::-1], "False", wall=60) == [
         {
             "type": "ServiceDomainNameResolutionReady",
             "status": "False",

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nodevitals.daemonsets import records, report
 from nodevitals.daemonsets.coverage import Coverage
+from nodevitals.daemonsets.gaps import Pair
 from nodevitals.daemonsets.orphans import Orphans
 from nodevitals.daemonsets.placement import place
 from nodevitals.daemonsets.records import DaemonPod, Orphan, Revision
@@ -141,13 +142,22 @@ def test_a_node_that_is_not_ready_has_no_gaps_and_its_grace_starts_again():
 def test_time_in_which_we_were_blind_does_not_count():
     cluster = Cluster().wait(500)
     cluster.now = 5000
-    cluster.coverage.resume(5000)
-    assert cluster.wait(9999).history == [(5600, "opened", "missing")]
+    cluster.coverage.gaps.discount(4500)
+    assert cluster.wait(9999).history == [(5100, "opened", "missing")]
 
 
-def test_a_pending_gap_neither_clears_a_false_condition_nor_disturbs_a_true_one():
+def test_a_gap_that_another_leader_reported_is_open_at_once_even_in_a_crash_loops_ready_moment():
+    missing, looping, healed = Cluster(), Cluster(pod(restarted=True)), Cluster(pod())
+    for cluster in (missing, looping, healed):
+        cluster.coverage.adopt(Pair(LOGS.key, "n7"), 0, cold=True)
+    assert [cluster.condition("False").status for cluster in (missing, looping, healed)] == ["False", "False", "True"]
+    assert looping.wait(9999).history == [(60, "closed", "not_ready")]
+
+
+def test_a_pending_gap_holds_back_a_nodes_first_true_and_nothing_else():
     pending = Cluster()
-    assert [pending.condition(), pending.condition("False"), pending.condition("True").status] == [None, None, "True"]
+    assert [pending.condition(), pending.condition("Unknown")] == [None, None]
+    assert [pending.condition(stored).status for stored in ("True", "False")] == ["True", "True"]
     assert Cluster(taints=(Taint("node.kubernetes.io/not-ready", "NoSchedule"),)).condition() is None
     assert Cluster(pod(), pod("q")).wait(600).condition().status == "True"
 
@@ -311,10 +321,13 @@ def test_a_pending_pod_is_tied_to_its_node_by_match_fields_and_says_why_it_waits
             [{"waiting": {"reason": "ErrImagePull"}}, {"waiting": {"reason": "ImagePullBackOff"}}],
             "cannot pull its image",
         ),
-        ([{"waiting": {"reason": "CrashLoopBackOff"}}, {"terminated": {"reason": "Error"}}], "keeps exiting"),
+        (
+            [{"waiting": {"reason": "CrashLoopBackOff"}}, {"terminated": {}}, {"running": {}}],
+            "is not ready, and has restarted several times",
+        ),
     ],
 )
 def test_the_phases_of_one_fault_read_the_same(states, trouble):
-    assert {read_pod(containerStatuses=[{"name": "app", "state": state}]).trouble for state in states} == {
-        f"container app {trouble}"
-    }
+    assert {
+        read_pod(containerStatuses=[{"name": "app", "restartCount": 9, "state": state}]).trouble for state in states
+    } == {f"container app {trouble}"}

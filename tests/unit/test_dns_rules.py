@@ -131,3 +131,9 @@ def test_a_bad_replica_is_named_only_after_the_threshold():
     judge, limping = verdict(), Round("k", [SERVER], OK, {A: OK, B: LOST})
     conditions = [judge.observe(limping, now, endpoints_known=True) for now in (0, 14, 15)]
     assert [(each.status, "dns-b" in each.message) for each in conditions] == [("True", False)] * 2 + [("True", True)]
+
+
+def test_a_stored_condition_is_not_confirmed_until_a_round_agrees_with_it():
+    judge = verdict("True")
+    assert (judge.observe(ROUNDS["F"], 0, endpoints_known=True).status, judge.confirmed) == ("True", False)
+    assert (judge.observe(ROUNDS["F"], 15, endpoints_known=True).status, judge.confirmed) == ("False", True)

@@ -43,7 +43,7 @@ class ClusterDnsCheck(Check):
         self._quorum = settings.dns_quorum
         self._renewals = Renewals(stale_threshold=settings.dns_stale_threshold)
         self._votes: Counter[Vote] | None = None
-        self._announced: bool | None = None
+        self._announced: str | None = None
         self._store = VerdictStore(api, leadership, namespace=namespace)
         selector = ",".join(f"{key}={value}" for key, value in own_labels("dns").items())
         read = skipping.reader("leases", Lease, lambda lease: lease.spec)
@@ -52,7 +52,7 @@ class ClusterDnsCheck(Check):
         self._leases.subscribe(lambda: self._renewals.watching(self._leases.current, time.monotonic()))
         self._karmada = None
         if karmada_api and settings.cluster_name:
-            self._karmada = Karmada(karmada_api, settings.cluster_name, self._verdict)
+            self._karmada = Karmada(karmada_api, settings.cluster_name, self._for_karmada)
         loop = Loop("dns votes", self.step)
         leadership.subscribe(loop.wake)
         self.loops = [loop, self._leases.loop, self._store.loop, *([self._karmada.loop] if self._karmada else [])]
@@ -70,8 +70,9 @@ class ClusterDnsCheck(Check):
         elif old:
             self._renewals.removed(old.holder_identity)
 
-    def _verdict(self) -> bool | None:
-        return self._store.verdict if self.up else None
+    def _for_karmada(self) -> str | None:
+        decided = self._store.decided
+        return str(decided) if self.up and decided is not None else None
 
     async def step(self) -> float:
         """On a timer and not on events: it is the absence of an event that makes a vote stale."""
@@ -81,15 +82,15 @@ class ClusterDnsCheck(Check):
             self._votes = Counter(self._renewals.vote(node.name, node.dns_status, now) for node in ready_nodes)
             if (verdict := decide(self._votes, quorum=self._quorum)) is not None:
                 self._store.set(verdict)
-        if self._karmada and self._verdict() != self._announced:
-            self._announced = self._verdict()
+        if self._karmada and self._for_karmada() != self._announced:
+            self._announced = self._for_karmada()
             self._karmada.loop.wake()
         return _PERIOD
 
     def collect(self) -> Iterator[Metric]:
         if self._votes is None or not self._leadership.leading:
             return
-        verdict = self._verdict()
+        verdict = self._store.verdict
         yield gauge(
             "nodevitals_cluster_dns_ready",
             "The cluster's DNS verdict: 1 or 0. Absent until there has been one.",
@@ -102,10 +103,10 @@ class ClusterDnsCheck(Check):
             ["vote"],
             {(vote,): self._votes[vote] for vote in Vote},
         )
-        if self._karmada and verdict is not None:
+        if self._karmada and self._announced:
             yield gauge(
                 "nodevitals_karmada_synced",
                 "1 while Karmada's Cluster is known to hold the verdict.",
                 [],
-                {(): self._karmada.holds == verdict},
+                {(): self._karmada.holds == self._announced},
             )

@@ -10,11 +10,14 @@ from nodevitals.kube.api import Api, ApiError, Patch
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.resources import KARMADA_CLUSTERS
 from nodevitals.logs import Trouble, log
-from nodevitals.loops import UNTIL_WOKEN, Loop
+from nodevitals.loops import Loop
 from nodevitals.pacing import Backoff
+from nodevitals.parts import Part
 from nodevitals.text import rfc3339
 
+REMOVED = "removed"
 _RESYNC = 30.0
+_IDLE = 1.0
 _RETRIES_ON_CONFLICT = 4
 
 Conditions = Sequence[Mapping[str, Any]]
@@ -29,12 +32,14 @@ class _Cluster(Object, frozen=True):
     status: _Status = _Status()
 
 
-def upsert(conditions: Conditions, *, ready: bool, wall: float) -> Conditions:
+def with_status(conditions: Conditions, status: str, *, wall: float) -> Conditions:
+    if status == REMOVED:
+        return [condition for condition in conditions if condition.get("type") != CONDITION]
     ours = {
         "type": CONDITION,
-        "status": str(ready),
-        "reason": REASONS[str(ready)],
-        "message": f"service domain name resolution is {'ready' if ready else 'unready'}",
+        "status": status,
+        "reason": REASONS[status],
+        "message": f"service domain name resolution is {'ready' if status == 'True' else 'unready'}",
         "lastTransitionTime": rfc3339(wall),
     }
     old = next((condition for condition in conditions if condition.get("type") == CONDITION), None)
@@ -45,23 +50,24 @@ def upsert(conditions: Conditions, *, ready: bool, wall: float) -> Conditions:
     return [{**old, **ours} if condition is old else condition for condition in conditions]
 
 
-class Karmada:
-    """`verdict` gives None while there is nothing that we may write."""
+class Karmada(Part):
+    """`wanted` gives "True", "False" or REMOVED, or None while there is nothing that we may write."""
 
-    def __init__(self, api: Api, cluster_name: str, verdict: Callable[[], bool | None]) -> None:
+    def __init__(self, api: Api, cluster_name: str, wanted: Callable[[], str | None]) -> None:
         self.loop = Loop("karmada", self.step)
-        self.holds: bool | None = None
+        self.loops = [self.loop]
+        self.holds: str | None = None
         """What the Cluster held when we last reached it."""
         self._api = api
         self._cluster_name = cluster_name
-        self._verdict = verdict
+        self._wanted = wanted
         self._backoff = Backoff(cap=_RESYNC)
         self._trouble = Trouble("writing to Karmada", cluster=cluster_name)
 
     async def step(self) -> float:
-        if self._verdict() is None:
+        if self._wanted() is None:
             self.holds = None
-            return UNTIL_WOKEN
+            return _IDLE
         if (wait := self._backoff.retry_at - time.monotonic()) > 0:
             return wait
         try:
@@ -87,16 +93,16 @@ class Karmada:
         cluster = await self._api.find(KARMADA_CLUSTERS, self._cluster_name, _Cluster)
         if not cluster or cluster.metadata.deletion_timestamp:
             raise ApiError("the Cluster is missing or being deleted, and is skipped: see --cluster-name")
-        ready = self._verdict()
-        if ready is None:
+        status = self._wanted()
+        if status is None:
             return
         stored = cluster.status.conditions or []
-        if (conditions := upsert(stored, ready=ready, wall=time.time())) != stored:
+        if (conditions := with_status(stored, status, wall=time.time())) != stored:
             # The list has no merge key, so this replaces all of it; the version keeps others' changes safe.
             body = {
                 "metadata": {"resourceVersion": cluster.metadata.resource_version},
                 "status": {"conditions": conditions},
             }
             await self._api.patch(KARMADA_CLUSTERS.status, self._cluster_name, Patch.MERGE, body)
-            log.info("wrote to Karmada", extra={"cluster": self._cluster_name, "ready": ready})
-        self.holds = ready
+            log.info("wrote to Karmada", extra={"cluster": self._cluster_name, "status": status})
+        self.holds = status

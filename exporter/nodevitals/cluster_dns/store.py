@@ -28,7 +28,7 @@ class VerdictStore:
         self._leadership = leadership
         self._config_maps = CONFIG_MAPS.within(namespace)
         self._verdict: bool | None = None
-        self._term = 0
+        self._term = self._voted_in = 0
         self._backoff = Backoff()
         self._trouble = Trouble("storing the DNS verdict")
         leadership.subscribe(self.loop.wake)
@@ -38,10 +38,16 @@ class VerdictStore:
         """What we decided or read in this term. In between, another leader may have known better."""
         return self._verdict if self._leadership.leading and self._term == self._leadership.term else None
 
+    @property
+    def decided(self) -> bool | None:
+        """The verdict, if votes have borne it out in this term. One that was only read may be out of date."""
+        return self.verdict if self._voted_in == self._term else None
+
     def set(self, verdict: bool) -> None:
-        if verdict != self.verdict:
+        if verdict != self.decided:
             log.info("DNS verdict", extra={"ready": verdict})
-            self._verdict, self._term = verdict, self._leadership.term
+            self._verdict = verdict
+            self._term = self._voted_in = self._leadership.term
             self.loop.wake()
 
     async def step(self) -> float:
@@ -64,7 +70,7 @@ class VerdictStore:
         stored = {"True": True, "False": False}.get(found.data.get("status", "")) if found else None
         if self.verdict is None:
             self._verdict, self._term = stored, term
-        elif self.verdict != stored:
+        elif self.decided not in (None, stored):
             body = {
                 "apiVersion": "v1",
                 "kind": "ConfigMap",

@@ -3,14 +3,13 @@
 import functools
 import time
 from collections.abc import Iterator
-from http import HTTPStatus
 from typing import Any
 
 from prometheus_client import Metric
 
 from nodevitals.daemonsets import records, report
 from nodevitals.daemonsets.coverage import Coverage
-from nodevitals.daemonsets.gaps import Change
+from nodevitals.daemonsets.gaps import Change, Pair
 from nodevitals.daemonsets.node_writer import NodeWriter
 from nodevitals.daemonsets.orphans import Orphans
 from nodevitals.daemonsets.records import DaemonPod, DaemonSet, Orphan
@@ -55,7 +54,9 @@ class DaemonSetsCheck(Check):
         self._orphans = Orphans()
         self._writer = NodeWriter(api, nodes, leadership, self._wanted)
         self._nodes_to_review: set[str] = set()
-        self._resumed = False
+        self._conditions_to_read: dict[str, bool] = {}
+        """Nodes whose stored condition is new to us, and whether the node itself is."""
+        self._blind_since: float | None = time.monotonic()
         self._caught_up = False
         self._loop = Loop("daemonsets", self.step)
 
@@ -66,7 +67,7 @@ class DaemonSetsCheck(Check):
             selector = {"labelSelector": settings.daemonset_selector} if settings.daemonset_selector else {}
             read = skipping.reader("daemonsets", WireDaemonSet, reduce)
             watch = Watch(api, resource, read, selector, optional=resource in KRUISE_DAEMON_SETS)
-            watch.subscribe_to_objects(self._daemon_set_changed)
+            watch.subscribe_to_objects(lambda old, new: self._daemon_set_changed(old, new, watch))
             return watch
 
         self._apps = watch_daemon_sets(DAEMON_SETS)
@@ -77,6 +78,7 @@ class DaemonSetsCheck(Check):
         revisions = Watch(api, CONTROLLER_REVISIONS, read_revision, {"labelSelector": records.REVISION_LABEL})
         revisions.subscribe_to_objects(self._coverage.revision_changed)
         nodes.watch.subscribe_to_objects(self._node_changed)
+        leadership.subscribe(self._announce_what_nobody_has)
 
         self._required: list[Watch[Any]] = [self._apps, pods, revisions]
         for watch in (nodes.watch, *self._required, *self._kruise):
@@ -85,25 +87,22 @@ class DaemonSetsCheck(Check):
 
     @property
     def up(self) -> bool:
-        return self._can_judge(despite=(HTTPStatus.NOT_FOUND,))
+        return all(watch.current for watch in (self._nodes.watch, *self._required)) and self._knows_kruise()
 
-    def _can_judge(self, despite: tuple[int, ...] = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)) -> bool:
-        """Kruise's DaemonSets may be unserved, or closed to us, and the others are still judged."""
-        return all(watch.current for watch in (self._nodes.watch, *self._required)) and all(
-            watch.current or (not watch.objects and watch.failure and watch.failure.status in despite)
-            for watch in self._kruise
-        )
+    def _knows_kruise(self) -> bool:
+        """Either version shows all of its DaemonSets."""
+        return any(watch.current for watch in self._kruise) or all(watch.unserved for watch in self._kruise)
 
     def awaited(self) -> str:
-        return "; ".join(filter(None, (watch.awaited() for watch in self._required)))
+        watches = [*self._required, *([] if self._knows_kruise() else self._kruise)]
+        return "; ".join(filter(None, (watch.awaited() for watch in watches)))
 
-    def _daemon_set_changed(self, old: DaemonSet | None, new: DaemonSet | None) -> None:
+    def _daemon_set_changed(self, old: DaemonSet | None, new: DaemonSet | None, watch: Watch[DaemonSet]) -> None:
         if changed := new or old:
-            # Kruise may serve one object in both versions.
-            versions = (watch.objects.get(changed.key.uid) for watch in (self._apps, *self._kruise))
-            latest = next(filter(None, versions), None)
-            self._coverage.set_daemon_set(changed.key, latest)
-            self._orphans.set_daemon_set(changed.key, latest)
+            if watch.unserved:  # a version has been retired, and the object may live on in the other
+                new = next(filter(None, (each.objects.get(changed.key.uid) for each in self._kruise)), None)
+            self._coverage.set_daemon_set(changed.key, new)
+            self._orphans.set_daemon_set(changed.key, new)
 
     def _pod_changed(self, old: DaemonPod | Orphan | None, new: DaemonPod | Orphan | None) -> None:
         self._coverage.pod_changed(*(pod if isinstance(pod, DaemonPod) else None for pod in (old, new)))
@@ -116,23 +115,25 @@ class DaemonSetsCheck(Check):
         self._coverage.node_changed(old, new)
         if new:
             self._nodes_to_review.add(new.name)
+            if not old or old.daemon_set_condition != new.daemon_set_condition:
+                self._conditions_to_read.setdefault(new.name, not old)
 
     def _wanted(self, node: NodeRecord) -> Condition | None:
-        if not self._caught_up or not self._can_judge():
+        if not self._caught_up or not self.up:
             return None
-        if self._coverage.queue:
+        if self._coverage.queue or self._conditions_to_read:
             self._nodes_to_review.add(node.name)  # half of its pairs may be judged; come back to it
             return None
         return report.condition(node, self._coverage.gaps.on(node.name))
 
     async def step(self) -> float:
-        if not self._can_judge():
-            self._resumed = self._caught_up = False
-            return UNTIL_WOKEN
         now = time.monotonic()
-        if not self._resumed:
-            self._resumed = True
-            self._coverage.resume(now)
+        if not self.up:
+            self._blind_since, self._caught_up = self._blind_since or now, False
+            return UNTIL_WOKEN
+        if self._blind_since:
+            self._coverage.gaps.discount(now - self._blind_since)
+            self._blind_since = None
             self._nodes_to_review.update(self._nodes.by_name)
         changes, looked_at = self._coverage.work(now, limit=_BATCH)
         self._nodes_to_review |= looked_at
@@ -140,21 +141,30 @@ class DaemonSetsCheck(Check):
             self._announce(change)
         if not self._coverage.queue:
             self._caught_up = True
+            self._adopt_reported_gaps(now)
             while self._nodes_to_review:
-                self._review(self._nodes_to_review.pop())
+                self._writer.review(self._nodes_to_review.pop())
         return self._coverage.next_at() - time.monotonic()
 
-    def _review(self, name: str) -> None:
-        for owner, watched in self._coverage.gaps.on(name).items():
-            # Another leader has waited this one out already.
-            if not watched.open and watched.gap.reason.leaves_uncovered and self._reported_by_another(name, owner):
-                watched.open = True
-        self._writer.review(name)
+    def _adopt_reported_gaps(self, now: float) -> None:
+        """Only as a condition reaches us: later, it may name a gap that has closed since."""
+        while self._conditions_to_read:
+            name, cold = self._conditions_to_read.popitem()
+            stored = self._stored_condition(name)
+            for owner in self._coverage.daemon_sets if stored and stored.status == "False" else ():
+                if report.names(stored, owner):
+                    self._coverage.adopt(Pair(owner, name), now, cold=cold)
 
-    def _reported_by_another(self, name: str, owner: records.Owner) -> bool:
+    def _stored_condition(self, name: str) -> Condition | None:
         node = self._nodes.by_name.get(name)
-        stored = node.daemon_set_condition if node else None
-        return report.names(stored, owner) and not (self._leadership.leading and name in self._writer.written)
+        return node.daemon_set_condition if node else None
+
+    def _announce_what_nobody_has(self) -> None:
+        """Gaps that opened while there was no leader."""
+        for pair, watched in self._coverage.gaps.all():
+            unreported = not report.names(self._stored_condition(pair.node), pair.owner)
+            if watched.open and watched.gap.reason.leaves_uncovered and unreported:
+                self._announce(Change(pair, watched.gap, opened=True))
 
     def _announce(self, change: Change) -> None:
         (owner, node), gap = change.pair, change.gap

@@ -64,10 +64,10 @@ class Coverage:
             if owner in self.daemon_sets and self._newest_revision(owner) != before:
                 self._enqueue(Pair(owner, node) for node in self._nodes)
 
-    def resume(self, now: float) -> None:
-        """Call after a time in which the events could not be trusted."""
-        self.gaps.start_waits_again(now)
-        self._enqueue(pair for pair, _ in self.gaps.all())
+    def adopt(self, pair: Pair, now: float, *, cold: bool) -> None:
+        """On a `cold` start, a crash loop may happen to be Ready when we first look."""
+        self.gaps.adopt(pair, _restarted(self._pods.get(pair, ())) if cold else (), now)
+        self._set_timer(pair)
 
     def next_at(self) -> float:
         if self.queue:
@@ -92,12 +92,15 @@ class Coverage:
             return self.gaps.observe(pair, None, (), now)
         placement, pods = place(daemon_set, node), self._pods.get(pair, ())
         self._tally(pair, standing(placement, pods, newest_revision=self._newest_revision(pair.owner)))
-        restarted_pods = [pod.uid for pod in pods if pod.ready and pod.restarted and placement.in_service]
-        changes = self.gaps.observe(pair, gap(placement, pods, surges=daemon_set.surges), restarted_pods, now)
+        restarted = _restarted(pods) if placement.in_service else ()
+        changes = self.gaps.observe(pair, gap(placement, pods, surges=daemon_set.surges), restarted, now)
+        self._set_timer(pair)
+        return changes
+
+    def _set_timer(self, pair: Pair) -> None:
         if (at := self.gaps.look_again_at(pair)) < self._timer_of.get(pair, math.inf):
             self._timer_of[pair] = at
             heapq.heappush(self._timers, (at, pair))
-        return changes
 
     def _tally(self, pair: Pair, new: Standing | None) -> None:
         tally = self.tallies[pair.owner]
@@ -115,3 +118,7 @@ class Coverage:
 
     def _enqueue(self, pairs: Iterable[Pair]) -> None:
         self.queue.update(dict.fromkeys(pairs))
+
+
+def _restarted(pods: Iterable[DaemonPod]) -> list[str]:
+    return [pod.uid for pod in pods if pod.ready and pod.restarted]

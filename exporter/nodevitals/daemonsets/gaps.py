@@ -89,7 +89,15 @@ class Gaps:
             return self._settled_at(watched.recovered_at)
         return watched.since + self._grace if watched and not watched.open else math.inf
 
-    def start_waits_again(self, now: float) -> None:
-        """After we were blind: what we did not see does not count."""
+    def discount(self, seconds: float) -> None:
+        """Time in which we were blind does not count."""
         for _, watched in self.all():
-            watched.since = now
+            watched.since += seconds
+
+    def adopt(self, pair: Pair, restarted_pods: Collection[str], now: float) -> None:
+        """Another leader has reported this gap, and so has waited it out."""
+        if watched := self.on(pair.node).get(pair.owner):
+            watched.open = watched.open or watched.gap.reason.leaves_uncovered
+        elif restarted_pods:
+            gap = Gap(Reason.NOT_READY, "its pod keeps restarting", min(restarted_pods))
+            self._by_node[pair.node][pair.owner] = Watched(gap, since=now, open=True, recovered_at=now)

@@ -25,8 +25,6 @@ Wanted = Callable[[NodeRecord], Condition | None]
 class NodeWriter(Part):
     def __init__(self, api: Api, nodes: Nodes, leadership: Leadership, wanted: Wanted | None) -> None:
         """With no `wanted` the check is off, and the condition is removed wherever it is found."""
-        self.written: set[str] = set()
-        """The nodes whose condition is our own work, from this term."""
         self._api = api
         self._nodes = nodes
         self._leadership = leadership
@@ -42,7 +40,6 @@ class NodeWriter(Part):
         leadership.subscribe(self._became_leader)
 
     def _became_leader(self) -> None:
-        self.written.clear()
         for name in self._nodes.by_name:
             self.review(name)
 
@@ -51,16 +48,15 @@ class NodeWriter(Part):
         if not node or not self._leadership.leading or not (change := self._change(node)):
             return
         self._queue[name] = None
-        # On a first start every node needs its True; bad news does not wait behind that.
-        if isinstance(change, Condition) and change.status == "False":
+        # A change of status does not wait behind new wordings, or the True that each node needs on a first start.
+        stored = node.daemon_set_condition
+        if isinstance(change, Condition) and change.status != (stored.status if stored else "True"):
             self._queue.move_to_end(name, last=False)
         self._loop.wake()
 
     def _node_changed(self, old: NodeRecord | None, new: NodeRecord | None) -> None:
-        if old and not new:
-            self.written.discard(old.name)
         # While the check runs it calls review() itself, once it has taken the change in.
-        elif new and not self._wanted:
+        if new and not self._wanted:
             self.review(new.name)
 
     def _change(self, node: NodeRecord) -> Condition | bool:
@@ -93,7 +89,6 @@ class NodeWriter(Part):
     async def _write(self, name: str, change: Condition | bool) -> None:
         try:
             if isinstance(change, Condition):
-                self.written.add(name)
                 await write_conditions(self._api, name, [change])
             else:
                 await remove_conditions(self._api, name, [DAEMON_SET_CONDITION])

@@ -19,6 +19,7 @@ from nodevitals.kube.selectors import LabelSelector
 
 REVISION_LABEL = "controller-revision-hash"
 KRUISE_GROUP = "apps.kruise.io"
+_CRASH_LOOP_RESTARTS = 3
 _GROUPS = ("apps", KRUISE_GROUP)
 
 _TOLERATED_BY_ALL = {
@@ -186,8 +187,11 @@ def _why_not_ready(status: PodStatus) -> str:
 
 def _container_trouble(container: ContainerStatus) -> str:
     waiting = container.state.waiting.reason if container.state.waiting else ""
-    if container.state.terminated or waiting == "CrashLoopBackOff":
-        return "keeps exiting"
     if waiting in ("ErrImagePull", "ImagePullBackOff"):
         return "cannot pull its image"
+    # One wording for all phases of a crash loop, or each of them would be a write to the Node.
+    if container.restart_count >= _CRASH_LOOP_RESTARTS and waiting in ("", "CrashLoopBackOff"):
+        return "is not ready, and has restarted several times"
+    if container.state.terminated or waiting == "CrashLoopBackOff":
+        return "keeps exiting"
     return f"is waiting ({waiting})" if waiting else "runs but is not ready"

@@ -55,9 +55,9 @@ def condition(node: NodeRecord, gaps: Mapping[Owner, Watched]) -> Condition | No
         more = [f"and {len(reported) - _NAMED_IN_CONDITION} more"] if len(reported) > _NAMED_IN_CONDITION else []
         message = "; ".join([*reported[:_NAMED_IN_CONDITION], *more])
         return Condition(DAEMON_SET_CONDITION, "False", "DaemonSetPodsMissing", message)
-    # A new node is not called covered before it is, nor is a stored False cleared before we know better.
-    joining = not stored and any(taint.key in _JOINING_TAINTS for taint in node.taints)
-    if joining or (stored != "True" and any(each.recovered_at is None for each in uncovered.values())):
+    # A node that is new, or back, is not called covered before it is.
+    joining = any(taint.key in _JOINING_TAINTS for taint in node.taints)
+    if stored in ("", "Unknown") and (joining or any(each.recovered_at is None for each in uncovered.values())):
         return None
     return Condition(DAEMON_SET_CONDITION, "True", "DaemonSetPodsReady", "no DaemonSet's pod is overdue on this node")
 

@@ -139,7 +139,8 @@ class DnsCheck(Check):
         condition = self._verdict.observe(latest, now, endpoints_known=endpoints_known)
         self._metrics.ready = {"True": True, "False": False}.get(condition.status)
         self._conditions.set(condition)
-        self._published_at = now
+        if self._verdict.confirmed:
+            self._published_at = now
 
     def _vouch(self) -> bool:
         """A fresh Lease tells readers that the stored condition is what a working agent believes."""

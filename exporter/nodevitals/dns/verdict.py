@@ -34,6 +34,8 @@ class Verdict:
 
     def __init__(self, stored: Condition | None, *, failure_threshold: float, success_threshold: float) -> None:
         self.condition = stored
+        self.confirmed = False
+        """Whether a round of ours has agreed with it. Until then it is only what an earlier agent left."""
         self._failure_threshold = failure_threshold
         self._success_threshold = success_threshold
         self._streak_of = ""
@@ -60,6 +62,7 @@ class Verdict:
         since = self._unwell_since if current and current.status == "True" else self._streak_since
         if not current or current.status in (status, "Unknown") or now - since >= threshold:
             current = Condition(CONDITION, status, REASONS[status], message)
+            self.confirmed = True
         self.condition = current
         return current
 

@@ -20,7 +20,7 @@ from nodevitals.pacing import Backoff
 
 T = TypeVar("T")
 
-# The server sends a bookmark every minute, so a longer silence means a dead connection.
+# The server usually sends a bookmark every minute. After a longer silence, reconnecting shows whether it is there.
 SILENCE = 75.0
 _SHORTEST_WATCH, _LONGEST_WATCH = 300, 600
 _RECONNECT_GAP = 1.0
@@ -53,7 +53,9 @@ class Watch(Generic[T]):
         self.current = False
         self.synced = False
         """It has been listed once, or is known not to be served."""
-        self.failure: ApiError | None = None
+        self.unserved = False
+        """The API said that it has no such resource, and has not listed it since."""
+        self.error = ""
         self.loop = Loop(f"watch {resource}", self.step, limit=_LONGEST_WATCH + 300)
         self._api = api
         self._resource = resource
@@ -66,10 +68,6 @@ class Watch(Generic[T]):
         self._trouble = Trouble("watch", resource=str(resource))
         self._subscribers: list[Callable[[], None]] = []
         self._object_subscribers: list[Callable[[T | None, T | None], None]] = []
-
-    @property
-    def error(self) -> str:
-        return str(self.failure or "")
 
     @property
     def tried(self) -> bool:
@@ -110,6 +108,7 @@ class Watch(Generic[T]):
         try:
             if not self._version:
                 objects, self._version = await self._list()
+                self.unserved = False
                 self._replace(objects)
                 self._notify()
             await self._follow()
@@ -120,7 +119,7 @@ class Watch(Generic[T]):
             self._recover_from(error)
             return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
         except Exception:
-            self.current, self._version = False, ""
+            self.current, self.error, self._version = False, "internal error", ""
             raise
         self._backoff.reset()
         return started + _RECONNECT_GAP - time.monotonic()
@@ -134,7 +133,7 @@ class Watch(Generic[T]):
             "timeoutSeconds": str(lifetime),
         }
         async with self._api.watch(self._resource, query, silence=self._silence) as batches:
-            self.current, self.failure = True, None
+            self.current, self.error = True, ""
             self._trouble.clear()
             self._notify()
             with contextlib.suppress(TimeoutError):
@@ -182,13 +181,16 @@ class Watch(Generic[T]):
             self._version = ""
         if error.status == HTTPStatus.GONE and not self._backoff.failing:
             return  # routine: our version has been compacted, and the relist follows in a moment
+        message = str(error)
         if error.status == HTTPStatus.NOT_FOUND:
+            self.unserved = True
             self._replace({})
-            unserved = f"the API does not serve {self._resource} ({self._resource.api_version})"
-            error = ApiError(f"{unserved}: is its CRD installed?", status=error.status)
-        self.current, self.failure = False, error
-        if not (self._optional and error.status == HTTPStatus.NOT_FOUND):
-            self._trouble.report(str(error))
+            message = f"the API does not serve {self._resource} ({self._resource.api_version}): is its CRD installed?"
+        self.current, self.error = False, message
+        if self._optional and error.status == HTTPStatus.NOT_FOUND:
+            self._trouble.clear()
+        else:
+            self._trouble.report(message)
         self._notify()
 
     def _notify(self) -> None:
