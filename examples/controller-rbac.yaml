@@ -16,6 +16,12 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, watch]}
   - {apiGroups: [apps.kruise.io], resources: [daemonsets], verbs: [list, watch]}
+  # For the markers check alone. Writing NodePodProbes is the right to run commands in pods.
+  - {apiGroups: [apps.kruise.io], resources: [podprobemarkers], verbs: [list, watch]}
+  - {apiGroups: [apps.kruise.io], resources: [podprobemarkers/status], verbs: [patch]}
+  - {apiGroups: [apps.kruise.io], resources: [nodepodprobes], verbs: [list, watch, create, patch]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [kruise-controller-manager], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

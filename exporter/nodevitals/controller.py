@@ -14,6 +14,7 @@ from nodevitals.kube.health import ApiHealth
 from nodevitals.kube.leader import Election, Leadership, Timings
 from nodevitals.kube.nodes import Nodes
 from nodevitals.kube.readers import Skipping
+from nodevitals.markers.check import MarkersCheck
 from nodevitals.parts import Part
 from nodevitals.process import run_parts
 from nodevitals.settings.controller import ControllerSettings
@@ -52,6 +53,8 @@ def _parts(settings: ControllerSettings) -> Iterator[Part]:
         yield DaemonSetsCheck(settings, api=api, nodes=nodes, leadership=leadership, events=events, skipping=skipping)
     else:
         yield NodeWriter(api, nodes, leadership, wanted=None)
+    if "markers" in settings.checks:
+        yield MarkersCheck(api=api, nodes=nodes, leadership=leadership, events=events, skipping=skipping)
 
 
 def _karmada_api(settings: ControllerSettings) -> Api | None:

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.lab.cluster import NODES, OWN_CRD, UPSTREAM_CRD, Lab, missing_prerequisite
+from tests.lab.cluster import NODES, OWN_CRD, OWN_CRDS, UPSTREAM_CRD, Lab, missing_prerequisite
 from tests.lab.processes import QUICK, Agent, Controller
 from tests.lab.workload import Pod, manifest, remove_workloads
 
@@ -38,7 +38,7 @@ def crd(request, lab):
 
 @pytest.fixture
 def own_crd(lab):
-    lab.install_crd(OWN_CRD)
+    lab.install_crd(OWN_CRDS)
     yield
     lab.remove_crd()
 

@@ -233,14 +233,21 @@ def test_a_missing_permission_is_named_and_is_no_gap(lab, start_watching, unique
 
 
 def test_a_full_scrape_matches_the_reference_and_turning_the_check_off_removes_its_condition(
-    lab, start_agent, start_controller, unique
+    lab, own_crd, start_agent, start_controller, unique
 ):
+    lab.apply_example("grpc-metrics-only.yaml")
     lab.apply(daemon_set(unique("daemon"), serviceAccountName="absent", **ON_N1))
     start_agent(checks="dns")
     controller = start_controller(
         daemonset_grace="0", cluster_name="absent", karmada_kubeconfig=lab.state / "admin.conf"
     )
-    wait_for(lambda: controller.gaps() and controller.metric("cluster_dns_ready"))
+    wait_for(
+        lambda: (
+            controller.gaps()
+            and controller.metric("karmada_synced") == 0
+            and controller.metric("marker_matched_pods") == 0
+        )
+    )
     assert_documented(lab, controller.get("/metrics")[1], "controller")
 
     wait_until_equal(lambda: statuses(lab), ["False", "True"])

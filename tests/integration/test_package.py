@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 
 from nodevitals import __version__
 from nodevitals.rpc import cri_pb2, health_pb2
-from tests.lab.cluster import OWN_CRD, ROOT, UPSTREAM_CRD
+from tests.lab.cluster import OWN_CRDS, ROOT, UPSTREAM_CRDS
 from tests.lab.processes import COMMAND
 
 
@@ -97,13 +97,27 @@ def test_the_protobuf_modules_are_those_of_the_proto_files(tmp_path):
         assert fields(FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)) == fields(source)
 
 
-if UPSTREAM_CRD.exists():
+if UPSTREAM_CRDS.exists():
 
-    def test_our_crd_has_upstreams_shape():
+    @pytest.mark.parametrize("file", ["nodepodprobes.yaml", "podprobemarkers.yaml"])
+    def test_our_crds_have_upstreams_shape(file):
+        added = {
+            "description",
+            "default",
+            "additionalPrinterColumns",
+            "enum",
+            "pattern",
+            "minItems",
+            "minLength",
+            "maxLength",
+        }
+        added |= {"x-kubernetes-validations", "x-kubernetes-list-map-keys"}
+
         def shape(node):
             if not isinstance(node, dict):
                 return [shape(each) for each in node] if isinstance(node, list) else node
-            return {key: shape(value) for key, value in node.items() if key not in ("description", "default")}
+            return {key: shape(value) for key, value in node.items() if key not in added and value != "map"}
 
-        ours, theirs = (shape(yaml.safe_load(file.read_text())["spec"]) for file in (OWN_CRD, UPSTREAM_CRD))
+        files = OWN_CRDS / file, UPSTREAM_CRDS / f"apps.kruise.io_{file}"
+        ours, theirs = (shape(yaml.safe_load(each.read_text())["spec"]) for each in files)
         assert ours == theirs

@@ -16,7 +16,8 @@ import yaml
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
-OWN_CRD = ROOT / "exporter/nodevitals/crds/nodepodprobes.yaml"
+OWN_CRDS = ROOT / "exporter/nodevitals/crds"
+OWN_CRD = OWN_CRDS / "nodepodprobes.yaml"
 # OpenKruise's own CRDs, which are not ours to ship. Where a copy is found, the tests run against it too.
 UPSTREAM_CRDS = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"))
 UPSTREAM_CRD = UPSTREAM_CRDS / "apps.kruise.io_nodepodprobes.yaml"
@@ -71,12 +72,18 @@ class Lab:
     def apply(self, *objects):
         self.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all(objects))
 
+    def apply_example(self, name, *, verb="apply"):
+        """The lab has no registry, so its own image stands in."""
+        self.kubectl(
+            verb, "-f", "-", stdin=(ROOT / "examples" / name).read_text().replace("busybox:1", "lab.test/busybox:1")
+        )
+
     def install_crd(self, file):
         self.kubectl("apply", "--server-side", "-f", file)
         self.kubectl("wait", "--for", "condition=Established", "-f", file)
 
     def remove_crd(self):
-        self.kubectl("delete", "--ignore-not-found", "-f", OWN_CRD)
+        self.kubectl("delete", "--ignore-not-found", "-f", OWN_CRDS)
 
     @contextlib.contextmanager
     def network(self):

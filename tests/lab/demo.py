@@ -6,17 +6,12 @@ import sys
 import time
 
 from tests.lab import faults
-from tests.lab.cluster import NODES, OWN_CRD, Lab
-from tests.lab.processes import QUICK, Agent
-from tests.lab.workload import Pod, manifest, set_probes
+from tests.lab.cluster import NODES, OWN_CRDS, Lab
+from tests.lab.processes import QUICK, Agent, Controller
+from tests.lab.workload import Pod, manifest, ready_endpoints
 from tests.waiting import wait_for, wait_until_equal
 
 PODS_CONDITION, DNS_CONDITION = "PodCacheConsistent", "ServiceDomainNameResolutionReady"
-PROBES = {
-    "health": {"httpGet": {"port": "web", "path": "/health"}, "failureThreshold": 2},
-    "port": {"tcpSocket": {"port": "web"}},
-    "content": {"exec": {"command": ["ls", "/tmp/www"]}, "timeoutSeconds": 5},
-}
 
 
 def heading(text):
@@ -24,7 +19,7 @@ def heading(text):
 
 
 def show(label, text):
-    print(f"   {label:<10} {text}", flush=True)
+    print(f"   {label:<10} {text.strip()}", flush=True)
 
 
 @contextlib.contextmanager
@@ -54,16 +49,16 @@ def wait_for_condition(lab, node, condition_type, status):
 
 
 def probe_failure(lab, agent, pod):
-    heading(f"Fault 1 of 3: the pod {pod.name} loses its health page")
-    pod.shell("rm /tmp/www/health")
+    heading(f"Fault 1 of 3: the pod {pod.name} loses a file that a marker's probe reads")
+    pod.shell("rm /tmp/www/stock")
     with timed("found"):
-        wait_until_equal(lambda: pod.states()["health"], "Failed")
-    show("status", f"health: Failed: {pod.probe_states()['health']['message']}")
+        wait_for(lambda: pod.name not in ready_endpoints(lab, "shop"))
     show_event(lab, "KruiseProbeFailed", pod.name)
-    show_metric(agent, "nodevitals_probe_success")
-    pod.shell("echo ok >/tmp/www/health")
+    show_metric(agent, "nodevitals_probe_success", pod.name)
+    show("Service", f"shop now has only {', '.join(ready_endpoints(lab, 'shop'))}")
+    pod.shell("echo ok >/tmp/www/stock")
     with timed("cleared"):
-        wait_until_equal(lambda: pod.states()["health"], "Succeeded")
+        wait_for(lambda: pod.name in ready_endpoints(lab, "shop"))
 
 
 def ghost_pod(lab, agent, pod):
@@ -94,23 +89,26 @@ def dns_outage(lab, agent):
 def demonstrate(lab, cleanup):
     heading("Starting a two-node cluster in network namespaces of its own (about a minute)")
     lab.up()
-    lab.install_crd(OWN_CRD)
+    lab.install_crd(OWN_CRDS)
 
-    heading("Starting an agent on each node, with periods and thresholds cut to a few seconds, and two pods")
+    heading("Starting the controller, and an agent on each node with its periods cut to a few seconds")
     agents = {node: Agent(lab, node, **QUICK) for node in NODES}
-    for agent in agents.values():
-        cleanup.callback(agent.stop)
-    shop, worker = Pod.create(lab, manifest("shop", "n1")), Pod.create(lab, manifest("worker", "n2"))
-    set_probes(lab, "n1", shop.wait_until_running().entry(**PROBES))
-    worker.wait_until_running()
-    wait_until_equal(shop.states, dict.fromkeys(PROBES, "Succeeded"))
-    show("probes", ", ".join(f"{name}: {state}" for name, state in shop.states().items()))
+    for process in (*agents.values(), Controller(lab)):
+        cleanup.callback(process.stop)
+    worker = Pod.create(lab, manifest("worker", "n2")).wait_until_running()
+    lab.apply_example("readiness-gate.yaml")
+    wait_until_equal(lambda: len(ready_endpoints(lab, "shop")), 2)
+    show(
+        "marker",
+        f"examples/readiness-gate.yaml has let {' and '.join(ready_endpoints(lab, 'shop'))} into their Service",
+    )
+    shop = Pod(lab, ready_endpoints(lab, "shop")[0])
     for node in NODES:
         for condition_type in (PODS_CONDITION, DNS_CONDITION):
             wait_for_condition(lab, node, condition_type, "True")
             show_condition(lab, node, condition_type)
 
-    probe_failure(lab, agents["n1"], shop)
+    probe_failure(lab, agents[shop.node], shop)
     ghost_pod(lab, agents["n2"], worker)
     dns_outage(lab, agents["n1"])
 

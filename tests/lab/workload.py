@@ -106,6 +106,14 @@ class Pod:
         return {name: state["state"] for name, state in self.probe_states().items()}
 
 
+def ready_endpoints(lab, service):
+    """The names of the pods that get the Service's traffic."""
+    slices = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
+    path = f"{slices}?labelSelector=kubernetes.io/service-name={service}"
+    endpoints = [endpoint for each in lab.get(path)["items"] for endpoint in each["endpoints"] or ()]
+    return sorted(endpoint["targetRef"]["name"] for endpoint in endpoints if endpoint["conditions"]["ready"])
+
+
 def set_probes(lab, node, *entries):
     spec = {"podProbes": list(entries)}
     lab.apply(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodevitals.node.view import RunState
-from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.outcome import BLIND, Outcome, State
 from nodevitals.probes.target import Target
 from nodevitals.probes.tracker import Result, Tracker
 from tests.unit.records import NOW, container, probe
@@ -93,3 +93,10 @@ def test_an_expired_success_stands_only_if_a_run_agrees(outcomes, states):
     probing = Probing(Result(State.SUCCEEDED, "", NOW - 90, NOW - 50), failureThreshold=3)
     probing.tracker.expired = True
     assert probing.rounds(outcomes) == states
+
+
+@pytest.mark.parametrize(("cause", "still_blind"), [(f"{BLIND}the runtime", True), ("Container(app) is new", False)])
+def test_the_wait_for_a_threshold_is_blind_if_what_came_before_it_was(cause, still_blind):
+    probing = Probing(Result(State.UNKNOWN, cause, NOW), successThreshold=3)
+    assert probing.rounds("SS") == "UU"
+    assert probing.tracker.result.message.startswith(BLIND) == still_blind

@@ -37,7 +37,7 @@ def agent(settings: AgentSettings) -> None:
 @main.command()
 @with_settings(ControllerSettings)
 def controller(settings: ControllerSettings) -> None:
-    """Run the cluster's checks: the DNS verdict and DaemonSet coverage.
+    """Run the cluster's checks: the DNS verdict, DaemonSet coverage and PodProbeMarkers.
 
     Run two replicas; one holds a Lease, and only it writes. Options are variables and --config keys too.
 

@@ -41,6 +41,7 @@ class WireNode(Object, frozen=True):
 
 class NodeRecord(Record, frozen=True, kw_only=True):
     name: str
+    uid: str = ""
     labels: Mapping[str, str]
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
@@ -59,6 +60,7 @@ def node_record(node: WireNode) -> NodeRecord:
     statuses = {key: condition.status for key, condition in conditions.items()}
     return NodeRecord(
         name=sys.intern(node.metadata.name),
+        uid=node.metadata.uid,
         # Most labels are the same on thousands of nodes.
         labels={sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()},
         taints=node.spec.taints,

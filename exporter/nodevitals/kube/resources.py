@@ -43,3 +43,5 @@ KRUISE_DAEMON_SETS = (
     Resource("apps.kruise.io/v1alpha1", "daemonsets"),
 )
 KARMADA_CLUSTERS = Resource("cluster.karmada.io/v1alpha1", "clusters")
+POD_PROBE_MARKERS = Resource("apps.kruise.io/v1alpha1", "podprobemarkers")
+DEPLOYMENTS = Resource("apps/v1", "deployments")

@@ -81,7 +81,8 @@ class ProbesCheck(Check):
         self._writer.start_over(stored, has_strays=count_states(latest.status) > len(stored))
         if self._show_output:
             return stored
-        return {key: result._replace(message="") for key, result in stored.items()}
+        # An Unknown's message is in our own words, and markers act on it.
+        return {key: each if each.state is State.UNKNOWN else each._replace(message="") for key, each in stored.items()}
 
     def probed(self, key: ProbeKey, result: Result) -> None:
         if self._writer:

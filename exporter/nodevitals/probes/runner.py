@@ -10,7 +10,7 @@ from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.node.view import NodeView
 from nodevitals.probes.metrics import RunMetrics
-from nodevitals.probes.outcome import Outcome, State, blind
+from nodevitals.probes.outcome import BLIND, Outcome, State, blind
 from nodevitals.probes.schedule import Schedule
 from nodevitals.probes.schema import Handler
 from nodevitals.probes.spec import KINDS, Probe, ProbeKey
@@ -94,7 +94,7 @@ class Runner:
             return run
         if run:
             run.stop()
-        message = f"Invalid probe: {probe.fault}" if probe.fault else "Not probed yet"
+        message = f"Invalid probe: {probe.fault}" if probe.fault else f"{BLIND}not probed yet"
         result = stored if stored and not probe.fault else Result(State.UNKNOWN, message, time.time())
         previous = run.tracker.result if run else stored
         if previous and previous.state is result.state:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nodevitals.kube.objects import Record
 from nodevitals.probes.schema import (
     ContainerProbe,
+    CoreProbe,
     Exec,
     Grpc,
     Handler,
@@ -60,14 +61,13 @@ def probes_of(spec: Spec) -> dict[ProbeKey, Probe]:
 
 def _probe(entry: PodProbes, listed: ContainerProbe) -> Probe:
     core = listed.probe
-    handlers: list[Handler] = [each for each in (core.exec, core.tcp_socket, core.http_get, core.grpc) if each]
-    fault = _fault(handlers[0]) if len(handlers) == 1 else "it needs exactly one of exec, tcpSocket, httpGet and grpc"
+    fault = fault_of(core)
     return Probe(
         key=ProbeKey(entry.uid, listed.container_name, listed.name),
         namespace=entry.namespace,
         pod=entry.name,
         ip=entry.ip.strip(),
-        handler=None if fault else handlers[0],
+        handler=None if fault else _handlers(core)[0],
         fault=fault,
         initial_delay=max(core.initial_delay_seconds, 1),
         period=max(core.period_seconds, 1),
@@ -75,6 +75,15 @@ def _probe(entry: PodProbes, listed: ContainerProbe) -> Probe:
         success_threshold=max(core.success_threshold, 1),
         failure_threshold=max(core.failure_threshold, 1),
     )
+
+
+def _handlers(core: CoreProbe) -> list[Handler]:
+    return [each for each in (core.exec, core.tcp_socket, core.http_get, core.grpc) if each]
+
+
+def fault_of(core: CoreProbe) -> str:
+    handlers = _handlers(core)
+    return _fault(handlers[0]) if len(handlers) == 1 else "it needs exactly one of exec, tcpSocket, httpGet and grpc"
 
 
 def _fault(handler: Handler) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nodevitals.node.view import RunState
-from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.outcome import BLIND, Outcome, State, blind, unknown
 from nodevitals.probes.spec import Probe
 from nodevitals.probes.target import Target
 from nodevitals.text import clip
@@ -70,7 +70,9 @@ class Tracker:
         if outcome.state is self.result.state or self._streak >= threshold:
             self._adopt(outcome, wall)
         elif self.result.state is State.UNKNOWN or self.expired:
-            self._adopt(Outcome(State.UNKNOWN, "Waiting for a run of equal results to reach its threshold"), wall)
+            # If it was we who could not see, the wait that follows says nothing about the pod either.
+            waiting = blind if self.expired or self.result.message.startswith(BLIND) else unknown
+            self._adopt(waiting("Waiting for a run of equal results to reach its threshold"), wall)
         else:
             self.result = self.result._replace(probed_at=wall)
 

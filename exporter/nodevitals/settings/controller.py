@@ -12,7 +12,11 @@ from nodevitals.settings.values import Address, SettingsError
 @dataclass(frozen=True, kw_only=True)
 class ControllerSettings(ProcessSettings):
     checks: tuple[str, ...] = setting(
-        values.one_of("dns", "daemonsets"), "LIST", "The checks to run.", default="dns,daemonsets", many=True
+        values.one_of("dns", "daemonsets", "markers"),
+        "LIST",
+        "The checks to run.",
+        default="dns,daemonsets,markers",
+        many=True,
     )
     listen: Address = setting(
         values.listen_address, "ADDRESS", "Where to serve /metrics, /healthz and /readyz.", default=":9848"
@@ -58,7 +62,7 @@ class ControllerSettings(ProcessSettings):
 
     def __post_init__(self) -> None:
         if not self.checks:
-            raise SettingsError("--checks: name at least one of dns and daemonsets")
+            raise SettingsError("--checks: name at least one of dns, daemonsets and markers")
         if not self.leader_elect_retry_period < self.leader_elect_renew_deadline < self.leader_elect_lease_duration:
             raise SettingsError(
                 "--leader-elect-retry-period must be shorter than --leader-elect-renew-deadline, "

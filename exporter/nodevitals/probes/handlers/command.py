@@ -1,5 +1,7 @@
 """exec: a command, run by the runtime with no shell, exits 0."""
 
+import re
+
 from grpclib.const import Status
 
 from nodevitals.deadlines import FairTimeout
@@ -12,6 +14,8 @@ from nodevitals.rpc.unary import RpcError
 # The runtime's own time to start the command, and to kill it.
 RUNTIME_SLACK = 2.0
 _CRIO_TIMEOUT_CODE = -1
+# A runtime that is stopping or starting answers with the same status, so only the words tell these apart.
+_CANNOT_START = re.compile("unable to start container process|starting container process|executable file")
 
 
 async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
@@ -24,11 +28,11 @@ async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Ru
     except RpcError as error:
         if error.status is Status.DEADLINE_EXCEEDED:
             return timed_out(timeout)
-        if error.status is Status.UNAVAILABLE:
-            return blind(f"the container runtime cannot be reached: {error}")
         if error.status is Status.RESOURCE_EXHAUSTED:
             return unknown("The command printed more than 16 MiB, so its exit code is lost")
-        return unknown(f"The command could not be run: {error}")
+        if _CANNOT_START.search(str(error)):
+            return unknown(f"The command could not be run: {error}")
+        return blind(f"the container runtime did not run the command: {error}")
     if reply.exit_code == 0:
         return Outcome(State.SUCCEEDED, "", reply.stdout)
     if reply.exit_code == _CRIO_TIMEOUT_CODE:

@@ -1,0 +1,86 @@
+"""A de-duplicating queue of objects that may need a write."""
+
+import asyncio
+import heapq
+import math
+import time
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from nodevitals.kube.api import ApiError
+from nodevitals.logs import Trouble
+from nodevitals.loops import Loop
+from nodevitals.pacing import Backoff, TokenBucket
+
+Write = Callable[[], Awaitable[None]]
+
+_AT_ONCE = 8
+_PLANS_IN_A_STEP = 200
+# Our copy was behind. The retry will see the present.
+_ROUTINE = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+
+class WorkQueue:
+    """`plan` gives the write that a key needs at that moment, if any. One that fails is planned again, later."""
+
+    def __init__(
+        self, activity: str, plan: Callable[[str], Write | None], *, per_second: float, gap: float = 0.0
+    ) -> None:
+        """`gap` is the least time between two writes for one key, in which its changes gather."""
+        self.loop = Loop(activity, self.step)
+        self._plan = plan
+        self._gap = gap
+        self._pace = TokenBucket(per_second=per_second, burst=int(4 * per_second))
+        self._due_at: dict[str, float] = {}
+        self._heap: list[tuple[float, str]] = []
+        self._backoffs: dict[str, Backoff] = {}
+        self._trouble = Trouble(activity)
+
+    def add(self, key: str, *, delay: float = 0.0) -> None:
+        """A key that is already waiting keeps its time."""
+        if key not in self._due_at:
+            self._schedule(key, time.monotonic() + delay)
+            self.loop.wake()
+
+    def _schedule(self, key: str, at: float) -> None:
+        self._due_at[key] = at
+        heapq.heappush(self._heap, (at, key))
+
+    async def step(self) -> float:
+        now, writes, wait = time.monotonic(), {}, 0.0
+        for _ in range(_PLANS_IN_A_STEP):
+            if not self._heap or self._heap[0][0] > now or len(writes) == _AT_ONCE:
+                break
+            at, key = heapq.heappop(self._heap)
+            if self._due_at.get(key) != at:
+                continue
+            del self._due_at[key]
+            if not (write := self._plan(key)):
+                self._backoffs.pop(key, None)
+            elif wait := self._pace.take(now):
+                self._schedule(key, at)
+                break
+            else:
+                writes[key] = write
+        await asyncio.gather(*(self._write(key, write) for key, write in writes.items()))
+        if wait:
+            await asyncio.sleep(wait)  # not returned, since each new key would cut it short
+        return self._heap[0][0] - time.monotonic() if self._heap else math.inf
+
+    async def _write(self, key: str, write: Write) -> None:
+        try:
+            await write()
+        except ApiError as error:
+            if error.status not in _ROUTINE:
+                self._trouble.report(str(error))
+            backoff = self._backoffs.setdefault(key, Backoff())
+            if error.status == HTTPStatus.CONFLICT:
+                backoff.reset()
+            backoff.failed(time.monotonic(), at_least=error.retry_after)
+            self._schedule(key, backoff.retry_at)
+        else:
+            self._backoffs.pop(key, None)
+            if not self._backoffs:
+                self._trouble.clear()
+            if self._gap:
+                self._schedule(key, time.monotonic() + self._gap)

@@ -1,0 +1,185 @@
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from nodevitals.kube.nodes import NodeRecord
+from nodevitals.kube.objects import Condition
+from nodevitals.markers import entries, marks
+from nodevitals.markers.marker import WireMarker
+from nodevitals.markers.marker import marker as read
+from nodevitals.markers.records import WirePod, candidate
+from nodevitals.markers.selection import Selection
+from nodevitals.probes.schema import ProbeState
+from tests.unit import marker_cases
+from tests.unit.marker_cases import INVALID, TCP, VALID, policy, probe
+
+
+def marker(name="m", **fields):
+    manifest = marker_cases.marker(name, **fields)
+    manifest["metadata"]["uid"] = name
+    return read(msgspec.convert(manifest, WireMarker))
+
+
+def pod(uid="u", *, metadata=None, node="n1", initialized="True", phase="Running"):
+    wire = {
+        "metadata": {
+            "uid": uid,
+            "name": uid,
+            "namespace": "default",
+            "labels": {"lab": "workload"},
+            **(metadata or {}),
+        },
+        "spec": {"nodeName": node, "containers": [{"name": "app", "ports": [{"name": "web", "containerPort": 8080}]}]},
+        "status": {"phase": phase, "podIP": "10.0.0.5", "conditions": [{"type": "Initialized", "status": initialized}]},
+    }
+    return candidate(msgspec.convert(wire, WirePod))
+
+
+BEYOND_THE_SCHEMA = [
+    ("labels: a=b c", {"probes": [probe(markerPolicy=[policy("Failed", a="b c")])]}),
+    ("annotations: a/b/c", {"probes": [probe(markerPolicy=[{"state": "Failed", "annotations": {"a/b/c": ""}}])]}),
+    ("podConditionType", {"probes": [probe(podConditionType="no spaces")]}),
+    ("exec.command", {"probes": [probe(probe={"exec": {}})]}),
+]
+
+
+@pytest.mark.parametrize(("named", "fields"), INVALID + BEYOND_THE_SCHEMA)
+def test_an_invalid_marker_names_its_field(named, fields):
+    assert named in marker(**fields).fault
+
+
+@pytest.mark.parametrize("fields", VALID)
+def test_a_valid_marker_has_no_fault(fields):
+    assert marker(**fields).fault == ""
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"initialized": "False"},
+        {"node": ""},
+        {"phase": "Succeeded"},
+        {"phase": "Failed"},
+        {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}},
+    ],
+)
+def test_pods_that_no_marker_selects(fields):
+    assert (pod(**fields), pod(phase="Pending").uid) == (None, "u")
+
+
+def test_a_marker_selects_only_in_its_namespace_and_only_on_nodes_that_run_agents():
+    nodes = {"n1": NodeRecord(name="n1", labels={}), "vk": NodeRecord(name="vk", labels={"type": "virtual-kubelet"})}
+    selection, valid = Selection(nodes), marker()
+    for each in (
+        pod(),
+        pod("elsewhere", metadata={"namespace": "other"}),
+        pod("virtual", node="vk"),
+        pod("lost", node="gone"),
+    ):
+        selection.pod_changed(None, each)
+    selection.marker_changed(None, valid)
+    selection.marker_changed(None, marker("invalid", probes=[]))
+    assert (selection.on_node("n1"), selection.on_node("vk"), selection.matched) == ([(pod(), (valid,))], [], {"m": 1})
+
+    selection.pod_changed(pod(), relabelled := replace(pod(), labels={}))
+    assert (selection.on_node("n1"), selection.matched) == ([], {})
+    selection.pod_changed(relabelled, pod())
+    del nodes["n1"]
+    selection.node_changed("n1")
+    assert (selection.on_node("n1"), selection.matched) == ([], {})
+
+
+OURS = {"name": "m#p", "containerName": "app", "probe": {"tcpSocket": {"port": 8080}}}
+USERS = {"name": "mine", "containerName": "app", "probe": TCP | {"terminationGracePeriodSeconds": 3}}
+
+
+def entry(uid, *probes, ip="10.0.0.5"):
+    return {"name": uid, "namespace": "default", "uid": uid, "IP": ip, "probes": list(probes)}
+
+
+def test_our_probes_come_and_go_and_users_stay():
+    stored = [
+        entry("shared", OURS, USERS),
+        entry("ours", OURS),
+        entry("theirs", USERS),
+        entry("bare"),
+        entry("u", USERS, ip="old"),
+    ]
+    selected = [(pod("new"), [marker()]), (pod(), [marker()])]
+    wanted = entries.merged(stored, selected, unseen=())
+    assert wanted == [
+        entry("shared", USERS),
+        entry("theirs", USERS),
+        entry("bare"),
+        entry("u", USERS, OURS),
+        entry("new", OURS),
+    ]
+    assert entries.merged(wanted, selected[::-1], unseen=()) == wanted
+
+
+def test_a_namespace_whose_pods_we_cannot_see_is_left_as_it_is():
+    stored = [entry("ours", OURS)]
+    assert entries.merged(stored, [(pod(), [marker()])], unseen=["default"]) == stored
+
+
+POLICIES = [
+    {"state": "Succeeded", "labels": {"up": "yes", "both": "s"}, "annotations": {"cost": "1"}},
+    {"state": "Failed", "labels": {"down": "yes", "both": "f"}},
+]
+MARKER = marker(probes=[probe(podConditionType="a.io/ok", markerPolicy=POLICIES)])
+MARKED = replace(
+    pod(metadata={"labels": {"up": "yes", "both": "s", "theirs": "x"}, "annotations": {"cost": "1"}}),
+    conditions={"a.io/ok": Condition("a.io/ok", "True")},
+)
+
+
+def patch(subject, state, message=""):
+    return marks.patch(subject, [MARKER], {"m#p": ProbeState("m#p", state, message)} if state else {}, wall=60)
+
+
+def test_a_state_sets_its_policy_and_removes_the_others():
+    condition = {
+        "type": "a.io/ok",
+        "status": "False",
+        "message": "why",
+        "lastProbeTime": None,
+        "lastTransitionTime": "1970-01-01T00:01:00Z",
+    }
+    assert patch(MARKED, "Failed", "why") == {
+        "metadata": {"uid": "u", "labels": {"up": None, "both": "f", "down": "yes"}, "annotations": {"cost": None}},
+        "status": {"conditions": [condition]},
+    }
+
+
+def test_a_new_containers_unknown_removes_both_policies():
+    body = patch(MARKED, "Unknown", "Container(app) is new")
+    assert (body["metadata"]["labels"], body["status"]["conditions"][0]["status"]) == (
+        {"up": None, "both": None},
+        "False",
+    )
+
+
+@pytest.mark.parametrize(("state", "message"), [("Succeeded", ""), ("Unknown", "Cannot see: the runtime"), (None, "")])
+def test_nothing_is_written_when_nothing_differs_or_we_cannot_see(state, message):
+    assert patch(MARKED, state, message) == {}
+
+
+def test_a_workloads_output_cannot_pass_for_our_blindness():
+    assert patch(MARKED, "Failed", "Cannot see: nothing")["status"]["conditions"][0]["status"] == "False"
+
+
+@pytest.mark.parametrize("failing", ["a#p", "b#p"])
+def test_probes_that_share_a_condition_must_all_succeed_and_a_blind_one_changes_nothing(failing):
+    markers = [marker(name, probes=[probe(podConditionType="a.io/ok")]) for name in "ab"]
+    states = {name: ProbeState(name, "Succeeded") for name in ("a#p", "b#p")}
+    [condition] = marks.patch(MARKED, markers, states | {failing: ProbeState(failing, "Failed")}, wall=0)["status"][
+        "conditions"
+    ]
+    assert condition["status"] == "False"
+    out_of_service = replace(MARKED, conditions={"a.io/ok": Condition("a.io/ok", "False")})
+    assert (
+        marks.patch(
+            out_of_service, markers, states | {failing: ProbeState(failing, "Unknown", "Cannot see: x")}, wall=0
+        )
+        == {}
+    )
