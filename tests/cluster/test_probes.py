@@ -1,7 +1,10 @@
 """Probes against real pods, on our CRD and on upstream's."""
 
+from datetime import datetime
+
 import pytest
 
+from nodevitals.text import rfc3339
 from tests.lab.workload import NODE_POD_PROBES, set_probes
 from tests.waiting import wait_for, wait_until_equal
 
@@ -135,8 +138,12 @@ def test_a_stopped_container_fails_at_once_and_a_new_one_starts_over(lab, start_
 
     once.shell("(sleep 1; touch /tmp/exit) >/dev/null 2>&1 &")
     restarting.shell("(sleep 1; touch /tmp/exit) >/dev/null 2>&1 &")
-    wait_until_equal(lambda: restarting.probe_states()["p"]["message"], "Waiting out initialDelaySeconds")
-    wait_until_equal(restarting.states, {"p": "Succeeded"})
+    second = wait_for(
+        lambda: (each := restarting.status()["containerStatuses"][0])["restartCount"] and each["state"].get("running")
+    )
+    delay_over = rfc3339(datetime.fromisoformat(second["startedAt"]).timestamp() + 4)
+    wait_for(lambda: restarting.probe_states()["p"]["lastTransitionTime"] >= delay_over)
+    assert restarting.states() == {"p": "Succeeded"}
     wait_until_equal(lambda: once.probe_states()["p"]["message"], "Container(app) is Non-running")
     assert once.states() == {"p": "Failed"}
 

@@ -109,7 +109,7 @@ if UPSTREAM_CRDS.exists():
             "pattern",
             "minItems",
             "minLength",
-            "maxLength",
+            "not",
         }
         added |= {"x-kubernetes-validations", "x-kubernetes-list-map-keys"}
 

@@ -58,7 +58,7 @@ class Pod:
         return self
 
     def shell(self, script):
-        return self.lab.kubectl("exec", self.name, "-c", "app", "--", "sh", "-c", script)
+        return self.lab.kubectl("exec", self.name, "--", "sh", "-c", script)
 
     def delete(self, *, force=False):
         self.lab.api("DELETE", self.path, {"gracePeriodSeconds": 0} if force else {})

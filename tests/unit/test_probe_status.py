@@ -64,6 +64,13 @@ def test_a_noisy_message_delays_neither_a_state_nor_a_quiet_message():
     assert {350, 400} <= set(write_times(results, 410))
 
 
+def test_an_unknown_that_is_no_longer_blind_is_written_at_once():
+    def results(now):
+        return {"a": Result(State.UNKNOWN, f"Cannot see: {now}" if now < 350 else "Container(app) is new", 0)}
+
+    assert 350 in write_times(results, 360)
+
+
 def test_many_slowly_changing_messages_share_writes():
     writes = write_times(lambda now: {phase: ok(str((now + phase) // 60)) for phase in range(60)}, 600)
     assert min(gaps(writes)[1:]) >= 10

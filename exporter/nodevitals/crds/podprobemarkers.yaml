@@ -89,14 +89,14 @@ spec:
                         pattern: "^[^#]+$"
                       containerName: {type: string, minLength: 1, description: The container to probe.}
                       podConditionType:
-                        description: A pod condition that is True while the probe is Succeeded. It can be a readinessGate.
+                        description: >-
+                          A pod condition that is True while the probe is Succeeded. It can be a readinessGate.
+                          It must not be one of Kubernetes' own.
                         type: string
-                        maxLength: 317
-                        x-kubernetes-validations:
-                          - rule: >-
-                              !(self in ["Ready", "ContainersReady", "Initialized", "PodScheduled",
-                              "PodReadyToStartContainers", "DisruptionTarget", "PodResizePending", "PodResizeInProgress"])
-                            message: it must not be a condition that belongs to Kubernetes
+                        # Not in CEL, whose cost limit would need a cap on the number of probes.
+                        not:
+                          enum: [Ready, ContainersReady, Initialized, PodScheduled, PodReadyToStartContainers,
+                                 DisruptionTarget, PodResizePending, PodResizeInProgress]
                       markerPolicy:
                         description: For each state, the marks that the pod gets. Those of the other state are removed.
                         type: array

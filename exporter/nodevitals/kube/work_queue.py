@@ -47,7 +47,8 @@ class WorkQueue:
         heapq.heappush(self._heap, (at, key))
 
     async def step(self) -> float:
-        now, writes, wait = time.monotonic(), {}, 0.0
+        now, wait = time.monotonic(), 0.0
+        writes: dict[str, Write] = {}
         for _ in range(_PLANS_IN_A_STEP):
             if not self._heap or self._heap[0][0] > now or len(writes) == _AT_ONCE:
                 break

@@ -5,7 +5,7 @@ from typing import Any
 
 from nodevitals.markers.marker import Marker, MarkerProbe
 from nodevitals.markers.records import Candidate
-from nodevitals.probes.outcome import BLIND, State
+from nodevitals.probes.outcome import State, is_blind
 from nodevitals.probes.schema import ProbeState
 from nodevitals.text import rfc3339
 
@@ -20,7 +20,7 @@ def patch(
     for marker in markers:
         for probe in marker.probes:
             # Our own blindness changes nothing: a restart of containerd must not empty a Service.
-            if (state := states.get(marker.full_name(probe))) and not _is_blind(state):
+            if (state := states.get(marker.full_name(probe))) and not is_blind(state.state, state.message):
                 known.append((probe, state))
             else:
                 undecided.append(probe)
@@ -36,10 +36,6 @@ def patch(
     # With the uid, the patch cannot land on a later pod of the same name.
     metadata = {"uid": pod.uid, "labels": labels, "annotations": annotations}
     return {"metadata": metadata, "status": {"conditions": conditions} if conditions else {}}
-
-
-def _is_blind(state: ProbeState) -> bool:
-    return state.state == State.UNKNOWN and state.message.startswith(BLIND)
 
 
 def _marks(known: Known, undecided: Iterable[MarkerProbe], kind: str) -> dict[str, str | None]:

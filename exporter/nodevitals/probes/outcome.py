@@ -27,6 +27,10 @@ class Outcome(NamedTuple):
     """What the workload said. Where there is any, and it may be shown, it replaces the message."""
 
 
+def is_blind(state: str, message: str) -> bool:
+    return state == State.UNKNOWN and message.startswith(BLIND)
+
+
 def unknown(message: str) -> Outcome:
     return Outcome(State.UNKNOWN, message)
 

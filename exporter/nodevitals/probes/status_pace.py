@@ -54,7 +54,12 @@ class StatusPace:
 
     def _due_at(self, key: ProbeKey) -> float:
         result, stored = self.results[key], self._stored.get(key)
-        if stored is None or (result.state, result.changed_at) != (stored.state, stored.changed_at):
+        # Markers act on an Unknown unless it is blind, so that too is news and not just a message.
+        if stored is None or (result.state, result.changed_at, result.blind) != (
+            stored.state,
+            stored.changed_at,
+            stored.blind,
+        ):
             return self._written_at + STATE_GAP
         if result.message != stored.message:
             floor = max(self._messages_written_at + MESSAGE_GAP, self._written_at + STATE_GAP)

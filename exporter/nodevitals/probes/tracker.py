@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nodevitals.node.view import RunState
-from nodevitals.probes.outcome import BLIND, Outcome, State, blind, unknown
+from nodevitals.probes.outcome import Outcome, State, blind, is_blind, unknown
 from nodevitals.probes.spec import Probe
 from nodevitals.probes.target import Target
 from nodevitals.text import clip
@@ -18,6 +18,10 @@ class Result(NamedTuple):
     message: str
     changed_at: float
     probed_at: float | None = None
+
+    @property
+    def blind(self) -> bool:
+        return is_blind(self.state, self.message)
 
 
 class Tracker:
@@ -71,7 +75,7 @@ class Tracker:
             self._adopt(outcome, wall)
         elif self.result.state is State.UNKNOWN or self.expired:
             # If it was we who could not see, the wait that follows says nothing about the pod either.
-            waiting = blind if self.expired or self.result.message.startswith(BLIND) else unknown
+            waiting = blind if self.expired or self.result.blind else unknown
             self._adopt(waiting("Waiting for a run of equal results to reach its threshold"), wall)
         else:
             self.result = self.result._replace(probed_at=wall)
