@@ -48,7 +48,7 @@ def readiness(pod):
     return [each for each in pod.status()["conditions"] if each["type"] in ("Ready", "example.com/stocked")]
 
 
-def test_a_readiness_gate_follows_its_probe_and_not_our_restarts(lab, controller, start_agent):
+def test_a_readiness_gate_follows_its_probe_and_not_our_restarts(lab, controller, start_agent, start_controller):
     agents = {node: start_agent(node, checks="probes") for node in NODES}
     with example(lab, "readiness-gate.yaml"):
         wait_until_equal(lambda: len(ready_endpoints(lab, "shop")), 2)
@@ -67,6 +67,10 @@ def test_a_readiness_gate_follows_its_probe_and_not_our_restarts(lab, controller
         wait_until_equal(pod.states, {"shop#stocked": "Succeeded"})
         agents[pod.node].stop(signal.SIGKILL)
         start_agent(pod.node, checks="probes").wait_for_more(3, "probe_runs_total")
+
+        controller.stop()
+        successor = start_controller(checks="markers")
+        wait_until_equal(lambda: successor.metric("marker_matched_pods"), 2)
 
         # An edited handler starts over from Unknown, which is no news about the pod either.
         edit = [{"op": "replace", "path": "/spec/probes/0/probe/exec/command", "value": ["echo", "ok"]}]
@@ -199,11 +203,12 @@ def test_a_hundred_pods_are_one_write_and_a_removed_node_takes_its_entries_along
         assert (len(listed(lab, node)), lab.get(f"{NODE_POD_PROBES}/{virtual}")) == (100, None)
         assert stored["metadata"]["ownerReferences"][0]["uid"] == lab.get(f"/api/v1/nodes/{node}")["metadata"]["uid"]
         assert stored["spec"]["podProbes"][0]["probes"][0]["probe"] == {"tcpSocket": {"port": 8080}}
-        wait_until_equal(lambda: spec_writes() - writes, 1)
 
         moved = {"status": {"podIP": "10.78.9.2", "podIPs": [{"ip": "10.78.9.2"}]}}
         lab.api("PATCH", f"{PODS}/{node}-7/status", moved)
         wait_for(lambda: "10.78.9.2" in json.dumps(lab.get(f"{NODE_POD_PROBES}/{node}")["spec"]))
+        controller.wait_for_more(2, "api_requests_total", verb="patch", resource="leases")
+        assert spec_writes() - writes == 2
     wait_until_equal(lambda: (listed(lab, node), controller.metric("marker_matched_pods")), ({}, 0))
 
 

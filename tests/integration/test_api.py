@@ -7,11 +7,13 @@ import time
 import pytest
 
 from nodevitals.cluster_dns.karmada import Karmada
+from nodevitals.kube.api import ApiError
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.objects import Pod
 from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import PODS
 from nodevitals.kube.watch import Watch
+from nodevitals.kube.work_queue import WorkQueue
 from nodevitals.probes.outcome import State
 from nodevitals.probes.status_writer import StatusWriter
 from nodevitals.probes.tracker import Result
@@ -150,3 +152,22 @@ async def test_karmada_is_written_after_a_pause_that_nobody_wakes_it_from(serve,
     run_loops(karmada.loop)
     await eventually(lambda: karmada.holds == "True")
     assert json.loads(server.requests[1].partition("\r\n\r\n")[2])["metadata"] == {"resourceVersion": "7"}
+
+
+async def test_a_hung_write_holds_up_no_other_and_a_failed_one_is_planned_again(run_loops):
+    attempts = []
+
+    async def write(key):
+        attempts.append(key)
+        if key == "hung":
+            await asyncio.Event().wait()
+        if attempts.count(key) == 1:
+            raise ApiError("conflict", status=409)
+
+    queue = WorkQueue("testing", lambda key: lambda: write(key), per_second=100)
+    run_loops(queue.loop)
+    queue.add("hung")
+    await eventually(lambda: attempts)
+    for key in ("hung", "other", "other"):
+        queue.add(key)
+    assert await eventually(lambda: attempts == ["hung", "other", "other"])

@@ -1,18 +1,21 @@
 """Runtimes that the lab does not have: CRI-O, and one with very long lists."""
 
+import asyncio
 import threading
 
 import grpc
 import pytest
+from grpclib.const import Status
 
 from nodevitals.node.runtime import Runtime
 from nodevitals.node.view import SourceError
 from nodevitals.pods.compare import compare
 from nodevitals.probes.handlers.command import probe_exec
-from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.outcome import BLIND, Outcome, State
 from nodevitals.probes.schema import Exec
 from nodevitals.probes.target import Target
 from nodevitals.rpc import cri_pb2 as cri
+from nodevitals.rpc.unary import RpcError
 from tests.lab.grpc_health import serve
 from tests.unit.records import NOW, container, view
 
@@ -105,3 +108,40 @@ async def test_one_container_whose_status_hangs_does_not_take_the_runtime_down(r
         {"ListContainers": cri.ListContainersResponse(containers=[hung]), "ContainerStatus": threading.Event()}
     )
     assert (await Runtime([socket]).read())["u"].containers[0].started_at == 1
+
+
+class Frozen:
+    """A runtime that answers nothing until the first wait for the command has run out."""
+
+    def __init__(self, reply):
+        self.reply, self.thawed = reply, asyncio.Event()
+
+    async def exec(self, *_):
+        await self.thawed.wait()
+        if isinstance(self.reply, Exception):
+            raise self.reply
+        return self.reply
+
+    async def answers(self):
+        self.thawed.set()
+        return True
+
+
+async def test_a_runtime_that_was_frozen_for_a_moment_is_not_the_commands_timeout():
+    outcome = await probe_exec(Exec(("true",)), Target(container()), timeout=1, runtime=Frozen(cri.ExecSyncResponse()))
+    assert outcome.state is State.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("cause", "ours"),
+    [
+        ('unable to start container process: exec: "/a": permission denied', False),
+        ("unable to start container process: fork/exec /proc/self/exe: resource temporarily unavailable", True),
+        ("server is not initialized yet", True),
+    ],
+)
+async def test_only_a_fault_of_the_command_itself_is_held_against_the_probe(cause, ours):
+    runtime = Frozen(RpcError(Status.UNKNOWN, cause))
+    runtime.thawed.set()
+    outcome = await probe_exec(Exec(("/a",)), Target(container()), timeout=1, runtime=runtime)
+    assert (outcome.state, outcome.message.startswith(BLIND)) == (State.UNKNOWN, ours)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -30,15 +32,21 @@ def pod(uid="u", *, metadata=None, node="n1", initialized="True", phase="Running
             **(metadata or {}),
         },
         "spec": {"nodeName": node, "containers": [{"name": "app", "ports": [{"name": "web", "containerPort": 8080}]}]},
-        "status": {"phase": phase, "podIP": "10.0.0.5", "conditions": [{"type": "Initialized", "status": initialized}]},
+        "status": {
+            "phase": phase,
+            "podIPs": [{"ip": "10.0.0.5"}, {"ip": "fd00::5"}],
+            "conditions": [{"type": "Initialized", "status": initialized}],
+        },
     }
     return candidate(msgspec.convert(wire, WirePod))
 
 
+COST = "controller.kubernetes.io/pod-deletion-cost"
 BEYOND_THE_SCHEMA = [
     ("labels: a=b c", {"probes": [probe(markerPolicy=[policy("Failed", a="b c")])]}),
     ("annotations: a/b/c", {"probes": [probe(markerPolicy=[{"state": "Failed", "annotations": {"a/b/c": ""}}])]}),
     ("podConditionType", {"probes": [probe(podConditionType="no spaces")]}),
+    ("32-bit", {"probes": [probe(markerPolicy=[{"state": "Failed", "annotations": {COST: "low"}}])]}),
     ("exec.command", {"probes": [probe(probe={"exec": {}})]}),
 ]
 
@@ -117,6 +125,18 @@ def test_our_probes_come_and_go_and_users_stay():
     assert entries.merged(wanted, selected[::-1], unseen=()) == wanted
 
 
+@pytest.mark.parametrize("address", ["", "fd00::5"])
+def test_a_users_choice_of_address_is_kept(address):
+    [shared] = entries.merged([entry("u", USERS, ip=address)], [(pod(), [marker()])], unseen=())
+    assert shared == entry("u", USERS, OURS, ip=address)
+
+
+def test_a_marker_that_would_overfill_a_node_is_left_out_there_and_no_other_is():
+    large, small = marker("large", probes=[probe(probe={"exec": {"command": ["x" * 16_000]}})]), marker()
+    assert entries.within_limit([(pod(), [large, small])] * 100) == ([(pod(), [small])] * 100, [large])
+    assert entries.within_limit([(pod(), [large, small])] * 2)[1] == []
+
+
 def test_a_namespace_whose_pods_we_cannot_see_is_left_as_it_is():
     stored = [entry("ours", OURS)]
     assert entries.merged(stored, [(pod(), [marker()])], unseen=["default"]) == stored
@@ -183,3 +203,8 @@ def test_probes_that_share_a_condition_must_all_succeed_and_a_blind_one_changes_
         )
         == {}
     )
+
+
+def test_a_success_that_no_agent_stands_behind_sets_no_new_marks():
+    states = {"m#p": ProbeState("m#p", "Succeeded", last_probe_time=datetime.fromtimestamp(0, UTC))}
+    assert [bool(marks.patch(pod(), [MARKER], states, wall=wall)) for wall in (600, 700)] == [True, False]

@@ -25,7 +25,7 @@ def write_times(results_at, seconds, pace=None):
         for key, result in results_at(now).items():
             pace.note(key, result._replace(probed_at=now), now)
         if pace.due_at() <= now:
-            pace.wrote(dict(pace.results), now)
+            pace.wrote(pace.to_write(now), now)
             writes.append(now)
     return writes
 
@@ -69,6 +69,16 @@ def test_an_unknown_that_is_no_longer_blind_is_written_at_once():
         return {"a": Result(State.UNKNOWN, f"Cannot see: {now}" if now < 350 else "Container(app) is new", 0)}
 
     assert 350 in write_times(results, 360)
+
+
+def test_a_flapping_probe_carries_other_probes_messages_along_only_every_ten_seconds():
+    pace, messages = StatusPace({}, refresh_at=600), set()
+    for now in range(60):
+        pace.note("flapping", Result(State.FAILED, "", changed_at=now), now)
+        pace.note("clock", ok(str(now)), now)
+        pace.wrote(results := pace.to_write(now), now)
+        messages.add(results["clock"].message)
+    assert messages == {"0", "1", "11", "21", "31", "41", "51"}
 
 
 def test_many_slowly_changing_messages_share_writes():

@@ -116,6 +116,11 @@ def test_a_kubelet_that_restarted_during_an_api_outage_does_not_make_pods_vanish
     assert target(probe(uid="newer"), outage).message.startswith(BLIND)
 
 
+def test_sources_that_disagree_about_a_running_container_are_our_blindness():
+    for node_view in (healthy(runtime={}), healthy(api=[pod(ips=())])):
+        assert target(probe(), node_view).message.startswith(BLIND)
+
+
 def test_a_pod_that_has_left_is_unknown():
     assert target(probe(), healthy(api=[], kubelet=[])).message == "No pod with uid u is on this node"
 

@@ -100,3 +100,9 @@ def test_the_wait_for_a_threshold_is_blind_if_what_came_before_it_was(cause, sti
     probing = Probing(Result(State.UNKNOWN, cause, NOW), successThreshold=3)
     assert probing.rounds("SS") == "UU"
     assert probing.tracker.result.message.startswith(BLIND) == still_blind
+
+
+def test_a_container_that_started_while_we_were_blind_is_new():
+    probing = Probing(Result(State.UNKNOWN, f"{BLIND}the runtime", NOW - 500, NOW), failureThreshold=3)
+    probing.rounds("F")
+    assert not probing.tracker.result.blind

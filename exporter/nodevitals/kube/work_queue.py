@@ -9,12 +9,13 @@ from http import HTTPStatus
 
 from nodevitals.kube.api import ApiError
 from nodevitals.logs import Trouble
-from nodevitals.loops import Loop
+from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.pacing import Backoff, TokenBucket
 
 Write = Callable[[], Awaitable[None]]
 
 _AT_ONCE = 8
+_BEHIND_A_WRITE = 0.1
 _PLANS_IN_A_STEP = 200
 # Our copy was behind. The retry will see the present.
 _ROUTINE = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
@@ -33,6 +34,8 @@ class WorkQueue:
         self._pace = TokenBucket(per_second=per_second, burst=int(4 * per_second))
         self._due_at: dict[str, float] = {}
         self._heap: list[tuple[float, str]] = []
+        self._writing: dict[str, asyncio.Task[None]] = {}
+        self._paced_until = -math.inf
         self._backoffs: dict[str, Backoff] = {}
         self._trouble = Trouble(activity)
 
@@ -47,26 +50,27 @@ class WorkQueue:
         heapq.heappush(self._heap, (at, key))
 
     async def step(self) -> float:
-        now, wait = time.monotonic(), 0.0
-        writes: dict[str, Write] = {}
+        now = time.monotonic()
         for _ in range(_PLANS_IN_A_STEP):
-            if not self._heap or self._heap[0][0] > now or len(writes) == _AT_ONCE:
-                break
+            if not self._heap or len(self._writing) >= _AT_ONCE:
+                return UNTIL_WOKEN
+            if (wait := max(self._heap[0][0], self._paced_until) - now) > 0:
+                return wait
             at, key = heapq.heappop(self._heap)
             if self._due_at.get(key) != at:
                 continue
             del self._due_at[key]
-            if not (write := self._plan(key)):
+            if key in self._writing:
+                self._schedule(key, now + _BEHIND_A_WRITE)
+            elif not (write := self._plan(key)):
                 self._backoffs.pop(key, None)
             elif wait := self._pace.take(now):
                 self._schedule(key, at)
-                break
+                self._paced_until = now + wait
             else:
-                writes[key] = write
-        await asyncio.gather(*(self._write(key, write) for key, write in writes.items()))
-        if wait:
-            await asyncio.sleep(wait)  # not returned, since each new key would cut it short
-        return self._heap[0][0] - time.monotonic() if self._heap else math.inf
+                # Each on its own, so that a slow write holds up no other key.
+                self._writing[key] = asyncio.create_task(self._write(key, write))
+        return 0
 
     async def _write(self, key: str, write: Write) -> None:
         try:
@@ -85,3 +89,6 @@ class WorkQueue:
                 self._trouble.clear()
             if self._gap:
                 self._schedule(key, time.monotonic() + self._gap)
+        finally:
+            del self._writing[key]
+            self.loop.wake()

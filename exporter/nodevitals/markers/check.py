@@ -102,7 +102,7 @@ class MarkersCheck(Check):
             after = self._selection.markers_of(pod.uid)
             if after:
                 self._marks.add(pod.uid)
-            if before != after or (after and old and old.ip != pod.ip):
+            if before != after or (after and old and old.addresses != pod.addresses):
                 self._specs.add(pod.node, delay=_GATHER)
                 self._review_statuses((*before, *after))
 

@@ -23,6 +23,8 @@ BUILT_IN_CONDITIONS = (
     "PodResizePending",
     "PodResizeInProgress",
 )
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+_MAX_ANNOTATION_BYTES = 256 * 1024  # all that a pod can hold
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _QUALIFIED_NAME = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_WORD}")
@@ -140,3 +142,8 @@ def _policy_faults(policy: Policy) -> Iterator[str]:
     for key in policy.annotations:
         if not _QUALIFIED_NAME.fullmatch(key.lower()):
             yield f"annotations: {key} is not a valid key"
+    cost = policy.annotations.get(_DELETION_COST, "0")
+    if not re.fullmatch("0|-?[1-9][0-9]{0,9}", cost) or not -(2**31) <= int(cost) < 2**31:
+        yield f"annotations: {_DELETION_COST} must be a 32-bit integer"
+    if len(msgspec.json.encode(policy.annotations)) > _MAX_ANNOTATION_BYTES:
+        yield f"annotations: more than {_MAX_ANNOTATION_BYTES // 1024} KiB"

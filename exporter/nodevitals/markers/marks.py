@@ -7,6 +7,7 @@ from nodevitals.markers.marker import Marker, MarkerProbe
 from nodevitals.markers.records import Candidate
 from nodevitals.probes.outcome import State, is_blind
 from nodevitals.probes.schema import ProbeState
+from nodevitals.probes.status_pace import is_expired
 from nodevitals.text import rfc3339
 
 Known = Sequence[tuple[MarkerProbe, ProbeState]]
@@ -20,7 +21,7 @@ def patch(
     for marker in markers:
         for probe in marker.probes:
             # Our own blindness changes nothing: a restart of containerd must not empty a Service.
-            if (state := states.get(marker.full_name(probe))) and not is_blind(state.state, state.message):
+            if (state := states.get(marker.full_name(probe))) and _speaks_for_the_pod(probe, state, wall):
                 known.append((probe, state))
             else:
                 undecided.append(probe)
@@ -36,6 +37,13 @@ def patch(
     # With the uid, the patch cannot land on a later pod of the same name.
     metadata = {"uid": pod.uid, "labels": labels, "annotations": annotations}
     return {"metadata": metadata, "status": {"conditions": conditions} if conditions else {}}
+
+
+def _speaks_for_the_pod(probe: MarkerProbe, state: ProbeState, wall: float) -> bool:
+    """A success that no agent stands behind leaves the marks that it once set, but sets no new ones."""
+    probed_at = state.last_probe_time.timestamp() if state.last_probe_time else None
+    expired = is_expired(probed_at, period=probe.probe.get("periodSeconds", 1), wall=wall)
+    return not is_blind(state.state, state.message) and not (state.state == State.SUCCEEDED and expired)
 
 
 def _marks(known: Known, undecided: Iterable[MarkerProbe], kind: str) -> dict[str, str | None]:

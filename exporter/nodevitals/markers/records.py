@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import field
 
-from nodevitals.kube.objects import Condition, Container, Metadata, Object, Record
+from nodevitals.kube.objects import Condition, Container, Metadata, Object, PodIP, Record
 from nodevitals.markers.marker import BUILT_IN_CONDITIONS, SEPARATOR
 from nodevitals.probes.schema import ProbeState, Status
 
@@ -25,7 +25,7 @@ class _PodSpec(Record, frozen=True):
 
 class _PodStatus(Record, frozen=True):
     phase: str = ""
-    pod_ip: str = field(default="", name="podIP")
+    pod_ips: tuple[PodIP, ...] = field(default=(), name="podIPs")
     conditions: tuple[Condition, ...] = ()
 
 
@@ -42,7 +42,7 @@ class Candidate(Record, frozen=True, kw_only=True):
     name: str
     uid: str
     node: str
-    ip: str
+    addresses: tuple[str, ...]
     labels: Mapping[str, str]
     annotation_hashes: Mapping[str, int]
     """Values can be large, and we only need to know whether one is what we would write."""
@@ -61,7 +61,7 @@ def candidate(wire: WirePod) -> Candidate | None:
         name=metadata.name,
         uid=metadata.uid,
         node=sys.intern(spec.node_name),
-        ip=status.pod_ip,
+        addresses=tuple(address.ip for address in status.pod_ips),
         labels=metadata.labels,
         annotation_hashes={key: hash(value) for key, value in metadata.annotations.items()},
         conditions={key: condition for key, condition in conditions.items() if key not in BUILT_IN_CONDITIONS},

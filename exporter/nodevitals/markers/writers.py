@@ -38,7 +38,11 @@ class Writers:
             return None
         stored = self.node_probes.get(node)
         listed = stored.entries() if stored else []
-        wanted = entries.merged(listed, self.selection.on_node(node), unseen=self.unseen)
+        selected, left_out = entries.within_limit(self.selection.on_node(node))
+        for marker in left_out:
+            message = f"it is left out on node {node}, where probes exceed {entries.MAX_PROBE_BYTES // 1024} KiB"
+            self._warn(marker, "PodProbeMarkerTooLarge", message)
+        wanted = entries.merged(listed, selected, unseen=self.unseen)
         if wanted == listed:
             return None
         spec = {"podProbes": wanted}
@@ -73,10 +77,9 @@ class Writers:
         await self.api.patch(POD_PROBE_MARKERS.within(marker.namespace).status, marker.name, Patch.MERGE, body)
         # Tied to the status, so that each generation is complained of once, whatever restarts.
         if marker.fault and marker.status.observed_generation != marker.generation:
-            log.warning(
-                "invalid marker", extra={"namespace": marker.namespace, "marker": marker.name, "error": marker.fault}
-            )
-            subject = Subject(
-                "PodProbeMarker", marker.namespace, marker.name, marker.uid, POD_PROBE_MARKERS.api_version
-            )
-            self.events.record(subject, "InvalidPodProbeMarker", marker.fault, warning=True)
+            self._warn(marker, "InvalidPodProbeMarker", marker.fault)
+
+    def _warn(self, marker: Marker, reason: str, message: str) -> None:
+        log.warning("marker not served", extra={"namespace": marker.namespace, "marker": marker.name, "error": message})
+        subject = Subject("PodProbeMarker", marker.namespace, marker.name, marker.uid, POD_PROBE_MARKERS.api_version)
+        self.events.record(subject, reason, message, warning=True)

@@ -14,7 +14,7 @@ from nodevitals.probes.outcome import BLIND, Outcome, State, blind
 from nodevitals.probes.schedule import Schedule
 from nodevitals.probes.schema import Handler
 from nodevitals.probes.spec import KINDS, Probe, ProbeKey
-from nodevitals.probes.status_pace import REFRESH
+from nodevitals.probes.status_pace import is_expired
 from nodevitals.probes.target import Target, locate
 from nodevitals.probes.tracker import Result, Tracker
 
@@ -100,9 +100,11 @@ class Runner:
         if previous and previous.state is result.state:
             result = result._replace(changed_at=previous.changed_at)
         self._listener.probed(probe.key, result)
-        run = _Run(probe, result, self._listener, show_output=self._show_output)
-        run.tracker.expired = time.time() - (result.probed_at or 0) > 1.1 * REFRESH + probe.period
-        return run
+        new = _Run(probe, result, self._listener, show_output=self._show_output)
+        new.tracker.expired = is_expired(result.probed_at, period=probe.period, wall=time.time())
+        # An edit must not hide that the container has changed too.
+        new.tracker.target = run.tracker.target if run else None
+        return new
 
     async def step(self) -> float:
         for key in self._schedule.take_due(time.monotonic()):

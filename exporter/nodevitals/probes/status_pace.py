@@ -14,6 +14,11 @@ MESSAGE_GAP = 10.0
 """The same between writes for messages alone, and where a changing message's own interval starts."""
 
 
+def is_expired(probed_at: float | None, *, period: int, wall: float) -> bool:
+    """Whether a stored state has missed its refresh, so that no agent stands behind it."""
+    return wall - (probed_at or 0) > 1.1 * REFRESH + period
+
+
 @dataclass
 class _Message:
     interval: float = 0.0
@@ -54,17 +59,21 @@ class StatusPace:
 
     def _due_at(self, key: ProbeKey) -> float:
         result, stored = self.results[key], self._stored.get(key)
-        # Markers act on an Unknown unless it is blind, so that too is news and not just a message.
-        if stored is None or (result.state, result.changed_at, result.blind) != (
-            stored.state,
-            stored.changed_at,
-            stored.blind,
-        ):
+        if stored is None or _is_news(result, stored):
             return self._written_at + STATE_GAP
         if result.message != stored.message:
             floor = max(self._messages_written_at + MESSAGE_GAP, self._written_at + STATE_GAP)
             return max(self._messages[key].held_until, floor)
         return math.inf
+
+    def to_write(self, now: float) -> dict[ProbeKey, Result]:
+        """New messages ride along with other writes, but keep their gap: each may become a write to a pod."""
+        results = dict(self.results)
+        if now < self._messages_written_at + MESSAGE_GAP:
+            for key, stored in self._stored.items():
+                if key in results and not _is_news(results[key], stored):
+                    results[key] = results[key]._replace(message=stored.message)
+        return results
 
     def wrote(self, results: Mapping[ProbeKey, Result], now: float) -> None:
         for key, result in results.items():
@@ -79,3 +88,8 @@ class StatusPace:
         self._has_strays = False
         self._written_at = now
         self._refresh_at = now + REFRESH
+
+
+def _is_news(result: Result, stored: Result) -> bool:
+    # Markers act on an Unknown unless it is blind, so that too is more than a message.
+    return (result.state, result.changed_at, result.blind) != (stored.state, stored.changed_at, stored.blind)

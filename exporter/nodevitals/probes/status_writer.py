@@ -52,7 +52,7 @@ class StatusWriter:
         self._wake_at = backoff.retry_at if backoff.failing else pace.due_at()
         if self._wake_at > time.monotonic():
             return self._wake_at - time.monotonic()
-        results = dict(pace.results)
+        results = pace.to_write(time.monotonic())
         body = {"status": {"podProbeStatuses": render(self._probes(), results)}}
         try:
             await self._api.patch(NODE_POD_PROBES.status, self._node_name, Patch.MERGE, body)

@@ -40,16 +40,18 @@ def locate(probe: Probe, view: NodeView, *, exec_namespaces: Collection[str]) ->
 
 def _container(probe: Probe, pod: Pod, view: NodeView) -> RuntimeContainer | Outcome:
     name = probe.key.container
+    status = pod.container_status(name)
+    running = status and status.state.running
     if view.runtime.error:
         # A network probe does not need the runtime, so long as the pod's status names a running container.
-        status = pod.container_status(name)
-        running = status and status.state.running
         has_status = not view.api.error or view.kubelet_is_informed
         if status and running and running.started_at and has_status and not isinstance(probe.handler, Exec):
             return RuntimeContainer(status.id, name, RunState.RUNNING, started_at=running.started_at.timestamp())
         return blind("the container runtime cannot be read")
     in_runtime = view.runtime.pods.get(pod.node_uid)
     container = in_runtime.newest(name) if in_runtime else None
+    if not container and running:
+        return blind(f"the runtime does not list Container({name}), which the pod's status says is running")
     if not container:
         return unknown(f"Container({name}) {'has not been created' if pod.container(name) else 'is not in the pod'}")
     # Each container passes through this state as it starts, which is no failure.
@@ -62,9 +64,11 @@ def _container(probe: Probe, pod: Pod, view: NodeView) -> RuntimeContainer | Out
 
 def _network_target(probe: Probe, port: int | str, pod: Pod, container: RuntimeContainer) -> Target | Outcome:
     status = pod.container_status(container.name)
+    if not status or not status.id or not pod.addresses:
+        return blind(f"the pod's status does not show the address of Container({container.name})")
     # A new container may be in a new sandbox, and the old address may by now be another pod's.
-    if not status or status.id != container.id or not pod.addresses:
-        return unknown(f"Waiting for the pod's status to show the address of Container({container.name})")
+    if status.id != container.id:
+        return unknown(f"Waiting for the pod's status to show the new Container({container.name})")
     address = _canonical(probe.ip) if probe.ip else pod.addresses[0]
     if address not in pod.addresses:
         return unknown(f"IP {probe.ip} is refused: the pod has {', '.join(pod.addresses)}; leave IP empty to follow it")

@@ -33,7 +33,7 @@ class Tracker:
         """The result was resumed, and no agent had refreshed it on time. It stands only if a run agrees."""
         self._changed = changed
         self._show_output = show_output
-        self._target: Target | None = None
+        self.target: Target | None = None
         self._past_delay = result.state is not State.UNKNOWN
         self._streak_of = State.UNKNOWN
         self._streak = 0
@@ -44,7 +44,7 @@ class Tracker:
         if self._is_new(target):
             self._past_delay = False
             self.settle(Outcome(State.UNKNOWN, f"Container({container.name}) is new"), wall)
-        self._target = target
+        self.target = target
         if container.state is not RunState.RUNNING:
             self._past_delay = False
             self.settle(Outcome(State.FAILED, f"Container({container.name}) is Non-running"), wall)
@@ -56,12 +56,13 @@ class Tracker:
         return self._past_delay
 
     def _is_new(self, target: Target) -> bool:
-        if known := self._target:
+        if known := self.target:
             moved = bool(known.address and target.address) and known.address != target.address
             return moved or known.container.id != target.container.id
         # Resumed: the stored result is of an earlier container if this one started after it.
-        vouched_until = (self.result.probed_at or self.result.changed_at) + _STORED_PRECISION
-        return self.result.state is not State.UNKNOWN and target.container.started_at > vouched_until
+        known_at = self.result.changed_at if self.result.blind else self.result.probed_at or self.result.changed_at
+        speaks_for_the_pod = self.result.blind or self.result.state is not State.UNKNOWN
+        return speaks_for_the_pod and target.container.started_at > known_at + _STORED_PRECISION
 
     def record(self, probe: Probe, outcome: Outcome, wall: float) -> None:
         """Count a run toward its threshold."""
@@ -75,7 +76,9 @@ class Tracker:
             self._adopt(outcome, wall)
         elif self.result.state is State.UNKNOWN or self.expired:
             # If it was we who could not see, the wait that follows says nothing about the pod either.
-            waiting = blind if self.expired or self.result.blind else unknown
+            waiting = (
+                blind if self.result.blind or (self.expired and self.result.state is not State.UNKNOWN) else unknown
+            )
             self._adopt(waiting("Waiting for a run of equal results to reach its threshold"), wall)
         else:
             self.result = self.result._replace(probed_at=wall)

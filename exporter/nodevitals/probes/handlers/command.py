@@ -1,6 +1,9 @@
 """exec: a command, run by the runtime with no shell, exits 0."""
 
+import asyncio
+import contextlib
 import re
+from collections.abc import Callable
 
 from grpclib.const import Status
 
@@ -9,22 +12,37 @@ from nodevitals.node.runtime import Runtime
 from nodevitals.probes.outcome import Outcome, State, blind, timed_out, unknown
 from nodevitals.probes.schema import Exec
 from nodevitals.probes.target import Target
+from nodevitals.rpc.cri_pb2 import ExecSyncResponse
 from nodevitals.rpc.unary import RpcError
 
 # The runtime's own time to start the command, and to kill it.
 RUNTIME_SLACK = 2.0
 _CRIO_TIMEOUT_CODE = -1
-# A runtime that is stopping or starting answers with the same status, so only the words tell these apart.
-_CANNOT_START = re.compile("unable to start container process|starting container process|executable file")
+# A runtime that is stopping, or short of something, answers with the same status, so only the words tell these apart.
+_CANNOT_START = re.compile(r'executable file|exec: \\?"')
 
 
 async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
+    call = asyncio.create_task(runtime.exec(target.container.id, handler.command, timeout))
+    call.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody is left to ask
     try:
-        async with FairTimeout(timeout + RUNTIME_SLACK):
-            reply = await runtime.exec(target.container.id, handler.command, timeout)
-    except TimeoutError:
-        # containerd keeps the call open while a child of the killed command holds its output.
-        return timed_out(timeout) if await runtime.answers() else blind("the container runtime does not answer")
+        # containerd keeps the call open while a child of the killed command holds its output, and so does a
+        # runtime that is frozen. The command is to blame only if it stays open while the runtime answers.
+        for _ in range(2):
+            with contextlib.suppress(TimeoutError):
+                async with FairTimeout(timeout + RUNTIME_SLACK):
+                    await asyncio.wait([call])
+                return _outcome(call.result, timeout)
+            if not await runtime.answers():
+                return blind("the container runtime does not answer")
+        return timed_out(timeout)
+    finally:
+        call.cancel()
+
+
+def _outcome(result: Callable[[], ExecSyncResponse], timeout: int) -> Outcome:
+    try:
+        reply = result()
     except RpcError as error:
         if error.status is Status.DEADLINE_EXCEEDED:
             return timed_out(timeout)
