@@ -13,4 +13,4 @@ if ! "$PYTHON" -c 'import ensurepip' 2>/dev/null; then
 fi
 echo "Installing nodevitals and the packages of constraints.txt into .venv"
 "$PYTHON" -m venv .venv
-.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[dev]'

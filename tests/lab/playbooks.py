@@ -1,0 +1,53 @@
+"""The real `ansible-playbook`, on the collection as `ansible-galaxy` installs it."""
+
+import atexit
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.lab.cluster import ROOT
+
+BIN = Path(sys.executable).parent
+
+
+class Play:
+    def __init__(self, done):
+        self.output = done.stdout + done.stderr
+        self.passed = done.returncode == 0
+        self.changed = sum(map(int, re.findall(r" changed=(\d+) +unreachable=", done.stdout)))
+
+
+@functools.cache
+def _environment():
+    home = tempfile.mkdtemp(prefix="nodevitals-ansible-")
+    atexit.register(shutil.rmtree, home)
+    environment = {"ANSIBLE_HOME": home, "ANSIBLE_PIPELINING": "1", "ANSIBLE_NOCOLOR": "1", "LC_ALL": "C.UTF-8"}
+    install = [BIN / "ansible-galaxy", "collection", "install", "--no-deps", "--offline", ROOT]
+    subprocess.run(install, env=os.environ | environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    # kubernetes.core keeps what it has discovered of an API in the temporary folder.
+    return environment | {"TMPDIR": home}
+
+
+def play(name, variables, *options, lab=None, inventory="localhost,", passes=True):
+    """Runs the collection's playbook `name`, on the lab's network if one is given."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(variables, file)
+        file.flush()
+        playbook = f"nodevitals.nodevitals.{name}"
+        command = [BIN / "ansible-playbook", "-i", inventory, "-e", f"@{file.name}", *options, playbook]
+        done = subprocess.run(
+            lab.command(None, *command) if lab else command,
+            env=(lab.environment if lab else os.environ) | _environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+    result = Play(done)
+    assert result.passed == passes, result.output
+    return result
