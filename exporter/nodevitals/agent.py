@@ -9,12 +9,9 @@ from nodevitals.kube.conditions import ConditionWriter
 from nodevitals.kube.credentials import load_configuration, own_namespace, pod_namespace
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.health import ApiHealth
-from nodevitals.kube.objects import NODE_CONDITIONS, Pod
+from nodevitals.kube.objects import NODE_CONDITIONS
 from nodevitals.kube.own_node import OwnNode
-from nodevitals.kube.readers import whole
-from nodevitals.kube.resources import PODS
 from nodevitals.kube.retirement import Retirement, field_manager
-from nodevitals.kube.watch import Watch
 from nodevitals.parts import Part
 from nodevitals.process import run_parts
 from nodevitals.settings.agent import AgentSettings
@@ -50,27 +47,11 @@ def _parts(settings: AgentSettings) -> Iterator[Part]:
 
 
 def _pod_cache_and_its_checks(shared: _Shared) -> Iterator[Part]:
-    from nodevitals.node.cache import PodCache
-    from nodevitals.node.kubelet import Kubelet
     from nodevitals.node.resources import ResourceMetrics
-    from nodevitals.node.runtime import KNOWN_SOCKETS, Runtime
+    from nodevitals.node.wiring import cache_and_runtime
 
     settings = shared.settings
-    runtime = Runtime([settings.runtime_endpoint] if settings.runtime_endpoint else KNOWN_SOCKETS)
-    cache = PodCache(
-        node=shared.node,
-        api_pods=Watch(shared.api, PODS, whole(Pod), {"fieldSelector": f"spec.nodeName={shared.node.name}"}),
-        kubelet=Kubelet(
-            shared.api,
-            ca=settings.kubelet_ca,
-            insecure=settings.kubelet_insecure_tls,
-            address_type=settings.kubelet_address_type,
-            read_only_port=settings.kubelet_read_only_port,
-        ),
-        runtime=runtime,
-        cgroup_root=settings.cgroup_root,
-        period=settings.pods_period,
-    )
+    cache, runtime = cache_and_runtime(settings, shared.api, shared.node)
     yield cache
     yield ResourceMetrics(cache, settings.container_resources)
 

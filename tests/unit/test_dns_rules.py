@@ -3,8 +3,8 @@ from collections import Counter
 import msgspec
 import pytest
 
-from nodevitals.dns.check import configured_resolver
 from nodevitals.dns.query import Result
+from nodevitals.dns.rounds import configured_resolver
 from nodevitals.dns.targets import EndpointSlice, Replica, Resolver, cluster_resolver, sample_replicas
 from nodevitals.dns.verdict import CONDITION, Round, Untested, Verdict
 from nodevitals.kube.objects import Condition

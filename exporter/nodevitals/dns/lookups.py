@@ -30,8 +30,8 @@ class Lookups:
         self._learned_domain: str | None = None
 
     async def round(self, resolver: Resolver, replicas: Sequence[Replica], expected: str) -> Round | Untested:
-        """`expected` is the address of the kubernetes Service."""
-        servers, ipv6 = resolver.servers, ":" in expected
+        """`expected` is the address of the kubernetes Service. If it is empty, any address will do."""
+        servers, ipv6 = resolver.servers, ":" in (expected or resolver.servers[0].host)
         domain = resolver.domain or self._learned_domain or await self._learn_domain(servers, replicas, expected)
         question = address_question(_SERVICE + (domain or USUAL_DOMAIN), ipv6=ipv6, expected=expected)
         self._metrics.keep_only(
@@ -55,6 +55,8 @@ class Lookups:
 
     async def _learn_domain(self, servers: Sequence[Address], replicas: Sequence[Replica], address: str) -> str | None:
         """The API does not hold the domain, but the reverse name of the kubernetes Service does."""
+        if not address:
+            return None
         candidates = [*servers, *(replica.server for replica in replicas)]
         question = reverse_question(address)
         for answer in await asyncio.gather(*(ask(each, question, timeout=self._timeout) for each in candidates)):

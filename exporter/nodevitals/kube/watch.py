@@ -94,6 +94,17 @@ class Watch(Generic[T]):
         objects, _ = await self._list()
         return list(objects.values())
 
+    async def list_once(self) -> None:
+        """Fill the copy, for a command that does not stay to watch."""
+        try:
+            objects, _ = await self._list()
+        except ApiError as error:
+            self._recover_from(error)
+        else:
+            self._replace(objects)
+            self.current, self.error = True, ""
+            self._notify()
+
     async def _list(self) -> tuple[dict[str, T], str]:
         objects = {}
         async for page in self._api.pages(self._resource, self._selector):

@@ -9,7 +9,7 @@ from typing import Any
 from prometheus_client import Metric
 
 from nodevitals.kube.api import ApiError
-from nodevitals.kube.objects import Pod
+from nodevitals.kube.objects import Node, Pod
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.watch import Watch
 from nodevitals.logs import Trouble, log
@@ -36,10 +36,13 @@ class PodCache(Part):
         runtime: Runtime,
         cgroup_root: Path,
         period: float,
+        assumed_node: Node | None = None,
     ) -> None:
+        """`assumed_node` says where the kubelet is for as long as the API has not."""
         self.view: NodeView | None = None
         """The latest, or None until the first sync."""
         self._node = node
+        self._assumed_node = assumed_node
         self._api_pods = api_pods
         self._kubelet = kubelet
         self._runtime = runtime
@@ -131,9 +134,9 @@ class PodCache(Part):
         return {pod.node_uid: pod for pod in pods}
 
     async def _kubelet_pods(self) -> dict[str, Pod]:
-        if not self._node.object:
+        if not (node := self._node.object or self._assumed_node):
             raise SourceError("the kubelet's address is unknown until the Node has been read")
-        pods = await self._kubelet.read(self._node.object)
+        pods = await self._kubelet.read(node)
         refuse_doubtful_emptiness(pods, self._histories[Source.API].reading(time.monotonic()).current)
         return pods
 
