@@ -15,6 +15,7 @@ demo: ## start a real cluster, break it three ways, and watch the agent find eac
 
 test: .venv/installed ## run every test; the cluster tests skip, saying why, where the lab cannot start
 	@if tests/lab/install.sh check 2>/dev/null; then tests/lab/install.sh; fi
+	@tests/web_tools.sh
 	$(BIN)/pytest $(ARGS)
 
 test-fast: .venv/installed ## run the tests that need no cluster

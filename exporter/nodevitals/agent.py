@@ -27,12 +27,16 @@ class _Shared:
 
 
 def run(settings: AgentSettings) -> None:
-    run_parts(lambda: _parts(settings), settings.listen)
+    run_parts(lambda: _parts(settings), settings.listen, title=f"Node {_node_name(settings)}")
+
+
+def _node_name(settings: AgentSettings) -> str:
+    return settings.node_name or socket.gethostname().lower()
 
 
 def _parts(settings: AgentSettings) -> Iterator[Part]:
     api = Api(lambda: load_configuration(settings.kubeconfig), field_manager=field_manager(settings.checks))
-    node = OwnNode(api, settings.node_name or socket.gethostname().lower())
+    node = OwnNode(api, _node_name(settings))
     conditions = ConditionWriter(api, node, heartbeat=settings.heartbeat)
     events = EventRecorder(api, node.name)
     shared = _Shared(settings, api, node, conditions, events)

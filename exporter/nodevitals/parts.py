@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from prometheus_client import Metric
 
 from nodevitals.loops import Loop
+from nodevitals.sections import Section
 
 
 class Part:
@@ -18,6 +19,10 @@ class Part:
 
     def collect(self) -> Iterable[Metric]:
         return ()
+
+    def section(self) -> Section | None:
+        """What it has to say on the status page."""
+        return None
 
     async def close(self) -> None:
         """Called on the way out, once the loops have stopped. It must not take long."""

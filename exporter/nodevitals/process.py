@@ -1,4 +1,4 @@
-"""Runs a set of parts behind /metrics, /healthz and /readyz, until a signal says to stop."""
+"""Runs a set of parts behind the process's port, until a signal says to stop."""
 
 import asyncio
 import gc
@@ -13,18 +13,19 @@ from nodevitals import __version__
 from nodevitals.families import counter, gauge
 from nodevitals.logs import log
 from nodevitals.parts import Check, Part
+from nodevitals.sections import Section, Tone
 from nodevitals.settings.values import Address
 from nodevitals.web.routes import Routes
 from nodevitals.web.server import listen
 
 
-def run_parts(build: Callable[[], Iterable[Part]], address: Address) -> None:
+def run_parts(build: Callable[[], Iterable[Part]], address: Address, *, title: str) -> None:
     async def main() -> None:
         process = Process(list(build()))
         # What the imports made lives for ever; the collector need not walk it again and again.
         gc.collect()
         gc.freeze()
-        await process.run(address)
+        await process.run(address, title)
 
     uvloop.run(main())
 
@@ -36,11 +37,11 @@ class Process:
         self._resources = ProcessCollector(registry=None)
         disable_created_metrics()  # type: ignore[no-untyped-call]
 
-    async def run(self, address: Address) -> None:
+    async def run(self, address: Address, title: str) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        routes = Routes(collect=self.collect, dead=self.dead, awaited=self.awaited)
+        routes = Routes(title=title, sections=self.sections, collect=self.collect, dead=self.dead, awaited=self.awaited)
         server = await listen(address, routes.respond)
         log.info("started", extra={"version": __version__, "listen": str(address)})
         tasks = [asyncio.create_task(loop.run(), name=loop.name) for loop in self._loops]
@@ -58,6 +59,18 @@ class Process:
 
     def awaited(self) -> list[str]:
         return [f"waiting for {what}" for part in self._parts if (what := part.awaited())]
+
+    def sections(self) -> list[Section]:
+        sections = [section for part in self._parts if (section := part.section())]
+        # What a dead loop last said would stand on the page for ever.
+        if dead := self.dead():
+            return [
+                Section("Process", Tone.BAD, "Broken, so the rest may be stale", note="; ".join(dead)),
+                *sections,
+            ]
+        if awaited := self.awaited():
+            return [Section("Process", Tone.UNKNOWN, "Not ready", note="; ".join(awaited)), *sections]
+        return sections
 
     def collect(self) -> Iterator[Metric]:
         yield gauge("nodevitals_build_info", "The running version.", ["version"], {(__version__,): 1})

@@ -31,8 +31,8 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
     )
 
     assert run(python.with_name("nodevitals"), "--version", cwd="/").stdout == f"nodevitals {__version__}\n"
-    checks = "import nodevitals.probes.check, nodevitals.pods.check, nodevitals.dns.check, nodevitals.agent"
-    assert run(python, "-c", checks, cwd="/").stderr == ""
+    checks = "import nodevitals.probes.check, nodevitals.pods.check, nodevitals.dns.check, nodevitals.web.page"
+    assert run(python, "-c", f"{checks}, nodevitals.agent", cwd="/").stderr == ""
 
 
 def test_a_dns_only_agent_imports_nothing_of_the_other_checks(tmp_path):

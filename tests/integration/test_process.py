@@ -63,7 +63,9 @@ async def test_a_stuck_or_crashing_loop_is_unhealthy_and_an_idle_one_is_not(run_
 
 @pytest.fixture
 async def port():
-    routes = Routes(collect=Process([]).collect, dead=list, awaited=lambda: ["waiting for the API"])
+    routes = Routes(
+        title="", sections=list, collect=Process([]).collect, dead=list, awaited=lambda: ["waiting for the API"]
+    )
     server = await listen(Address("127.0.0.1", 0), routes.respond)
     yield server.sockets[0].getsockname()[1]
     server.close()
@@ -79,7 +81,7 @@ async def ask(port, request):
         ("GET /healthz?verbose HTTP/1.1", 200, b"ok\n"),
         ("GET /healthz HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c", 200, b"ok\n"),
         ("GET /readyz HTTP/1.0", 503, b"waiting for the API\n"),
-        ("GET /<script> HTTP/1.1", 404, b"Try /metrics, /healthz or /readyz.\n"),
+        ("GET /<script> HTTP/1.1", 404, b"Try /, /metrics, /healthz or /readyz.\n"),
         ("POST /metrics HTTP/1.1", 405, b""),
         ("nonsense", 400, b""),
         ("GET / HTTP/1.1\r\nA: " + "b" * 20_000, 431, b""),

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 
 from nodevitals.cluster_dns.karmada import Karmada
+from nodevitals.cluster_dns.section import no_votes_section, votes_section
 from nodevitals.cluster_dns.store import VerdictStore
 from nodevitals.cluster_dns.votes import Renewals, Vote, decide
 from nodevitals.families import gauge
@@ -19,6 +20,7 @@ from nodevitals.kube.resources import LEASES
 from nodevitals.kube.watch import Watch
 from nodevitals.loops import Loop
 from nodevitals.parts import Check
+from nodevitals.sections import Section
 from nodevitals.settings.controller import ControllerSettings
 
 _PERIOD = 1.0
@@ -78,14 +80,24 @@ class ClusterDnsCheck(Check):
         """On a timer and not on events: it is the absence of an event that makes a vote stale."""
         now, self._votes = time.monotonic(), None
         if self.up and self._leadership.leading:
-            ready_nodes = (node for node in self._nodes.by_name.values() if node.ready)
-            self._votes = Counter(self._renewals.vote(node.name, node.dns_status, now) for node in ready_nodes)
+            self._votes = Counter(self._votes_by_node(now).values())
             if (verdict := decide(self._votes, quorum=self._quorum)) is not None:
                 self._store.set(verdict)
         if self._karmada and self._for_karmada() != self._announced:
             self._announced = self._for_karmada()
             self._karmada.loop.wake()
         return _PERIOD
+
+    def _votes_by_node(self, now: float) -> dict[str, Vote]:
+        ready_nodes = (node for node in self._nodes.by_name.values() if node.ready)
+        return {node.name: self._renewals.vote(node.name, node.dns_status, now) for node in ready_nodes}
+
+    def section(self) -> Section:
+        if not self._leadership.leading:
+            return no_votes_section("Only the leader counts the votes.")
+        if not self.up:
+            return no_votes_section("The Nodes or the agents' Leases cannot be read.")
+        return votes_section(self._votes_by_node(time.monotonic()), self._store.verdict)
 
     def collect(self) -> Iterator[Metric]:
         if self._votes is None or not self._leadership.leading:

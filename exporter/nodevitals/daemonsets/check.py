@@ -14,6 +14,7 @@ from nodevitals.daemonsets.node_writer import NodeWriter
 from nodevitals.daemonsets.orphans import Orphans
 from nodevitals.daemonsets.records import DaemonPod, DaemonSet, Orphan
 from nodevitals.daemonsets.schema import WireDaemonSet, WirePod, WireRevision
+from nodevitals.daemonsets.section import NOT_JUDGED, coverage_section
 from nodevitals.families import counter
 from nodevitals.kube.api import Api
 from nodevitals.kube.events import EventRecorder, Subject
@@ -26,6 +27,7 @@ from nodevitals.kube.watch import Watch
 from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.parts import Check
+from nodevitals.sections import Section
 from nodevitals.settings.controller import ControllerSettings
 
 # Between batches the Lease is renewed and scrapes are answered.
@@ -179,6 +181,9 @@ class DaemonSetsCheck(Check):
             else:
                 message = f"{owner} is no longer reported as {gap.reason} on node {node}"
                 self._events.record(subject, "DaemonSetGapCleared", message, warning=False)
+
+    def section(self) -> Section:
+        return coverage_section(self._coverage) if self.up and self._caught_up else NOT_JUDGED
 
     def collect(self) -> Iterator[Metric]:
         yield counter(

@@ -10,6 +10,7 @@ from prometheus_client import Metric
 from nodevitals.dns.lookups import ATTEMPTS
 from nodevitals.dns.metrics import DnsMetrics
 from nodevitals.dns.rounds import Rounds
+from nodevitals.dns.section import dns_section
 from nodevitals.dns.verdict import CONDITION, Round, Untested, Verdict
 from nodevitals.kube.api import Api
 from nodevitals.kube.conditions import ConditionWriter
@@ -20,6 +21,7 @@ from nodevitals.logs import Trouble
 from nodevitals.loops import Loop
 from nodevitals.pacing import TokenBucket
 from nodevitals.parts import Check
+from nodevitals.sections import Section
 from nodevitals.settings.agent import AgentSettings
 
 _WARNING_INTERVAL = 300.0
@@ -106,6 +108,9 @@ class DnsCheck(Check):
     def _warn(self, verb: str, error: str) -> None:
         if not self._warnings[verb].take(time.monotonic()):
             self._events.record(self._agent, f"{verb}CorednsConditionFailed", error, warning=True)
+
+    def section(self) -> Section:
+        return dns_section(self._latest, self._verdict.condition if self._verdict else None, self._metrics)
 
     def collect(self) -> Iterator[Metric]:
         return self._metrics.collect()

@@ -9,6 +9,7 @@ from prometheus_client import Histogram, Metric
 from nodevitals.dns.query import Result
 from nodevitals.dns.targets import Replica
 from nodevitals.families import counter, gauge
+from nodevitals.sections import with_latest
 from nodevitals.settings.values import Address
 
 
@@ -30,6 +31,8 @@ class DnsMetrics:
     def __init__(self) -> None:
         self.ready: bool | None = None
         self.replicas: Mapping[Replica, bool] = {}
+        self.recent: dict[tuple[Address, Role], tuple[Result, ...]] = {}
+        self.recent_of_names: dict[str, tuple[Result, ...]] = {}
         self._queries: dict[tuple[Address, Role], Counter[Result]] = {}
         self._name_queries: dict[str, Counter[Result]] = {}
         self._durations = Histogram(
@@ -42,14 +45,17 @@ class DnsMetrics:
 
     def count(self, server: Address, role: Role, result: Result, seconds: float) -> None:
         self._queries.setdefault((server, role), _new_counts())[result] += 1
+        self.recent[server, role] = with_latest(self.recent.get((server, role), ()), result)
         if result is Result.SUCCESS:
             self._durations.labels(role).observe(seconds)
 
     def count_name(self, name: str, result: Result) -> None:
         self._name_queries.setdefault(name, _new_counts())[result] += 1
+        self.recent_of_names[name] = with_latest(self.recent_of_names.get(name, ()), result)
 
     def keep_only(self, servers: Collection[tuple[Address, Role]]) -> None:
         self._queries = {key: counts for key, counts in self._queries.items() if key in servers}
+        self.recent = {key: results for key, results in self.recent.items() if key in servers}
 
     def collect(self) -> Iterator[Metric]:
         yield gauge(

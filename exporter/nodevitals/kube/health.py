@@ -8,11 +8,17 @@ from prometheus_client import Metric
 from nodevitals.families import source_up
 from nodevitals.kube.watch import Watch
 from nodevitals.parts import Part
+from nodevitals.sections import Section, Tone
 
 
 class ApiHealth(Part):
     def __init__(self, nodes: Watch[Any]) -> None:
         self._nodes = nodes
+
+    def section(self) -> Section:
+        if self._nodes.current:
+            return Section("API server", Tone.GOOD, "Up")
+        return Section("API server", Tone.BAD, "Down", note=self._nodes.error or "It has not been read yet.")
 
     def collect(self) -> Iterator[Metric]:
         yield source_up({"apiserver": self._nodes.current})

@@ -19,6 +19,7 @@ from nodevitals.kube.resources import LEASES
 from nodevitals.logs import Trouble, log
 from nodevitals.loops import Loop
 from nodevitals.parts import Part
+from nodevitals.sections import Section, Tone
 from nodevitals.text import rfc3339_micro
 
 LEASE_NAME = "nodevitals-controller"
@@ -43,6 +44,11 @@ class Leadership(Part):
 
     def subscribe(self, callback: Callable[[], None]) -> None:
         """It is called when leadership is gained."""
+
+    def section(self) -> Section:
+        return (
+            Section("Leadership", Tone.GOOD, "Leader") if self.leading else Section("Leadership", Tone.IDLE, "Standby")
+        )
 
     def collect(self) -> Iterator[Metric]:
         yield gauge("nodevitals_leader", "1 on the replica that holds the Lease.", [], {(): self.leading})

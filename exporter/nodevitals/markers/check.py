@@ -19,9 +19,11 @@ from nodevitals.markers import records
 from nodevitals.markers.marker import Marker, WireMarker, marker
 from nodevitals.markers.pod_watches import PodWatches
 from nodevitals.markers.records import Candidate, NodeProbes, WireDeployment, WireNodeProbes
+from nodevitals.markers.section import NOT_READ, STANDING_DOWN, markers_section
 from nodevitals.markers.selection import Selection, runs_agents
 from nodevitals.markers.writers import Writers
 from nodevitals.parts import Check
+from nodevitals.sections import Section
 
 KRUISE_MANAGER = "kruise-controller-manager"
 # Changes that come together, as a workload's pods do, make one write.
@@ -151,6 +153,11 @@ class MarkersCheck(Check):
     def _review_statuses(self, markers: Iterable[Marker]) -> None:
         for each in markers if self._may_write() else ():
             self._statuses.add(each.uid, delay=_GATHER)
+
+    def section(self) -> Section:
+        if self._kruise.objects:
+            return STANDING_DOWN
+        return markers_section(self._markers.objects.values(), self._selection.matched) if self.up else NOT_READ
 
     def collect(self) -> Iterator[Metric]:
         yield gauge(

@@ -20,9 +20,11 @@ from nodevitals.node.health import SourceHistory
 from nodevitals.node.kubelet import Kubelet, refuse_doubtful_emptiness
 from nodevitals.node.metrics import source_metrics, sync_duration
 from nodevitals.node.runtime import Runtime
+from nodevitals.node.section import sources_section
 from nodevitals.node.view import NodeView, PodCgroup, Source, SourceError
 from nodevitals.pacing import TokenBucket
 from nodevitals.parts import Part
+from nodevitals.sections import Section
 from nodevitals.threads import in_thread
 
 
@@ -153,6 +155,9 @@ class PodCache(Part):
             return "the first sync of the pod cache"
         unread = [source for source in (Source.API, Source.RUNTIME) if self._histories[source].succeeded_at is None]
         return "; ".join(f"the {source}: {self._troubles[source].error}" for source in unread)
+
+    def section(self) -> Section:
+        return sources_section(self._histories, time.monotonic())
 
     def collect(self) -> Iterator[Metric]:
         yield from source_metrics(self._histories, time.monotonic())

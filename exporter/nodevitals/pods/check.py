@@ -18,6 +18,8 @@ from nodevitals.parts import Check
 from nodevitals.pods import report
 from nodevitals.pods.compare import Discrepancy, Kind, compare
 from nodevitals.pods.findings import Findings, Suspect
+from nodevitals.pods.section import findings_section
+from nodevitals.sections import Section
 
 
 class PodsCheck(Check):
@@ -92,6 +94,9 @@ class PodsCheck(Check):
         log.info("finding closed", extra=_fields(finding))
         message = f"{finding.label} {how}"
         self._events.record(Subject.node(self._node.name), "PodInconsistencyCleared", message, warning=False)
+
+    def section(self) -> Section:
+        return findings_section(self._findings)
 
     def collect(self) -> Iterator[Metric]:
         return report.metrics(self._findings)

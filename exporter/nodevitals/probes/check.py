@@ -18,10 +18,12 @@ from nodevitals.probes.metrics import state_metrics
 from nodevitals.probes.outcome import State
 from nodevitals.probes.runner import Runner
 from nodevitals.probes.schema import NodePodProbe
+from nodevitals.probes.section import probes_section
 from nodevitals.probes.spec import Probe, ProbeKey, probes_of
 from nodevitals.probes.status import count_states, restore
 from nodevitals.probes.status_writer import StatusWriter
 from nodevitals.probes.tracker import Result
+from nodevitals.sections import Section
 
 
 class ProbesCheck(Check):
@@ -104,6 +106,14 @@ class ProbesCheck(Check):
                 f"{summary}: {result.message}" if result.message else summary,
                 warning=result.state is State.FAILED,
             )
+
+    def section(self) -> Section:
+        blindness = ""
+        if not self._watch.current:
+            blindness = f"The NodePodProbe cannot be read: {self._watch.error or 'not read yet'}"
+        elif not self.up:
+            blindness = "A source that probes need is down."
+        return probes_section(self._runner.tracked(), blindness=blindness)
 
     def collect(self) -> Iterator[Metric]:
         yield from state_metrics(self._runner.states())

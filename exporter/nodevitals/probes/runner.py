@@ -70,9 +70,11 @@ class Runner:
     def probes(self) -> list[Probe]:
         return [run.probe for run in self._runs.values()]
 
+    def tracked(self) -> Iterator[tuple[Probe, Tracker]]:
+        return ((run.probe, run.tracker) for run in self._runs.values())
+
     def states(self) -> Iterator[tuple[Probe, State]]:
-        for run in self._runs.values():
-            yield run.probe, State.UNKNOWN if run.tracker.expired else run.tracker.result.state
+        return ((probe, tracker.state) for probe, tracker in self.tracked())
 
     def apply(self, probes: Mapping[ProbeKey, Probe], stored: Mapping[ProbeKey, Result]) -> None:
         """Run these from now on. One that is new to us resumes from `stored`, if it is there."""

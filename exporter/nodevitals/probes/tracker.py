@@ -7,6 +7,7 @@ from nodevitals.node.view import RunState
 from nodevitals.probes.outcome import Outcome, State, blind, is_blind, unknown
 from nodevitals.probes.spec import Probe
 from nodevitals.probes.target import Target
+from nodevitals.sections import with_latest
 from nodevitals.text import clip
 
 # The API keeps times to the second.
@@ -31,12 +32,20 @@ class Tracker:
         self.result = result
         self.expired = False
         """The result was resumed, and no agent had refreshed it on time. It stands only if a run agrees."""
+        self.recent: tuple[State, ...] = ()
+        """The last few outcomes, before thresholds."""
+        self.latest_cause = ""
         self._changed = changed
         self._show_output = show_output
         self.target: Target | None = None
         self._past_delay = result.state is not State.UNKNOWN
         self._streak_of = State.UNKNOWN
         self._streak = 0
+
+    @property
+    def state(self) -> State:
+        """What we vouch for."""
+        return State.UNKNOWN if self.expired else self.result.state
 
     def begin(self, probe: Probe, target: Target, wall: float) -> bool:
         """Start a round; return whether the probe is to be run."""
@@ -69,6 +78,7 @@ class Tracker:
         if outcome.state is State.UNKNOWN:
             self.settle(outcome, wall)
             return
+        self._remember(outcome)
         self._streak = self._streak + 1 if outcome.state is self._streak_of else 1
         self._streak_of = outcome.state
         threshold = probe.success_threshold if outcome.state is State.SUCCEEDED else probe.failure_threshold
@@ -86,7 +96,11 @@ class Tracker:
     def settle(self, outcome: Outcome, wall: float) -> None:
         """Take a state at once, whatever the thresholds, and start counting anew."""
         self._streak = 0
+        self._remember(outcome)
         self._adopt(outcome, wall)
+
+    def _remember(self, outcome: Outcome) -> None:
+        self.recent, self.latest_cause = with_latest(self.recent, outcome.state), outcome.message
 
     def _adopt(self, outcome: Outcome, wall: float) -> None:
         message = clip(outcome.output if outcome.output and self._show_output else outcome.message)

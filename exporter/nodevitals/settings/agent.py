@@ -20,7 +20,7 @@ class AgentSettings(ProcessSettings):
         values.one_of("probes", "pods", "dns"), "LIST", "The checks to run.", default="probes,pods,dns", many=True
     )
     listen: Address = setting(
-        values.listen_address, "ADDRESS", "Where to serve /metrics, /healthz and /readyz.", default=":9847"
+        values.listen_address, "ADDRESS", "Where to serve the status page, the metrics and health.", default=":9847"
     )
     pod_name: str | None = setting(
         values.object_name, "NAME", "The agent's own Pod, for Events about itself. By default they go on the Node."

@@ -19,7 +19,7 @@ class ControllerSettings(ProcessSettings):
         many=True,
     )
     listen: Address = setting(
-        values.listen_address, "ADDRESS", "Where to serve /metrics, /healthz and /readyz.", default=":9848"
+        values.listen_address, "ADDRESS", "Where to serve the status page, the metrics and health.", default=":9848"
     )
 
     leader_elect: bool = setting(

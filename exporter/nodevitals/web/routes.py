@@ -1,7 +1,8 @@
-"""/metrics, /healthz and /readyz."""
+"""/, /metrics, /healthz and /readyz."""
 
 import asyncio
 import gzip
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -9,26 +10,37 @@ from http import HTTPStatus
 from prometheus_client import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest, gzip_accepted
 
+from nodevitals.sections import Section
 from nodevitals.threads import in_thread
 from nodevitals.web.server import Request, Response
 
 
 @dataclass(frozen=True)
 class Routes:
+    title: str
+    sections: Callable[[], list[Section]]
     collect: Callable[[], Iterable[Metric]]
     dead: Callable[[], list[str]]
     awaited: Callable[[], list[str]]
     _one_scrape_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _one_page_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def respond(self, request: Request) -> Response:
         match request.path:
+            case "/":
+                return await self._page()
             case "/metrics":
                 return await self._metrics(compress=gzip_accepted(request.headers.get("accept-encoding", "")))
             case "/healthz":
                 return _verdict(self.dead())
             case "/readyz":
                 return _verdict(self.awaited())
-        return Response(HTTPStatus.NOT_FOUND, b"Try /metrics, /healthz or /readyz.\n")
+        return Response(HTTPStatus.NOT_FOUND, b"Try /, /metrics, /healthz or /readyz.\n")
+
+    async def _page(self) -> Response:
+        async with self._one_page_at_a_time:
+            sections = self.sections()
+            return await in_thread(lambda: _render_page(self.title, sections))
 
     async def _metrics(self, *, compress: bool) -> Response:
         async with self._one_scrape_at_a_time:
@@ -49,6 +61,12 @@ class _Scrape:
         if compress:
             body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
         return Response(HTTPStatus.OK, body, headers)
+
+
+def _render_page(title: str, sections: list[Section]) -> Response:
+    from nodevitals.web.page import render
+
+    return render(title, sections, wall=time.time())
 
 
 def _verdict(problems: list[str]) -> Response:

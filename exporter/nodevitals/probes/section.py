@@ -1,0 +1,38 @@
+"""The probes on the status page."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from nodevitals.probes.outcome import BLIND, State
+from nodevitals.probes.schema import Exec
+from nodevitals.probes.spec import KINDS, Probe
+from nodevitals.probes.tracker import Tracker
+from nodevitals.sections import Row, Section, Tone, gravest
+
+_TONES = {State.FAILED: Tone.BAD, State.UNKNOWN: Tone.UNKNOWN, State.SUCCEEDED: Tone.GOOD}
+_COLUMNS = ("Pod", "Container", "Probe", "Kind", "Latest round")
+
+
+def probes_section(tracked: Iterable[tuple[Probe, Tracker]], *, blindness: str) -> Section:
+    """`blindness` is what the check lacks, if anything."""
+    rows = sorted(_row(probe, tracker) for probe, tracker in tracked)
+    counts = Counter(row.state for row in rows)
+    summary = ", ".join(f"{count} {state.lower()}" for state, count in counts.items())
+    if blindness:
+        return Section("Probes", min(gravest(rows), Tone.UNKNOWN), summary or "Unknown", _COLUMNS, rows, blindness)
+    return Section("Probes", gravest(rows), summary or "None on this node", _COLUMNS, rows)
+
+
+def _row(probe: Probe, tracker: Tracker) -> Row:
+    kind = KINDS.get(type(probe.handler), "invalid")
+    cells = (f"{probe.namespace}/{probe.pod}", probe.key.container, probe.key.name, kind, _cause(probe, tracker))
+    return Row(_TONES[tracker.state], tracker.state, cells, tuple(_TONES[state] for state in tracker.recent))
+
+
+def _cause(probe: Probe, tracker: Tracker) -> str:
+    """Never the result's message, which may be the probe's output."""
+    if not tracker.recent:
+        return "not probed yet"
+    cause = tracker.latest_cause.removeprefix(BLIND)
+    # After our own words come the runtime's, and those quote the command.
+    return cause.partition(": ")[0] if isinstance(probe.handler, Exec) else cause
