@@ -18,7 +18,7 @@ _FLAGS = [
     "--disable-sync",
     "--hide-scrollbars",
     "--enable-logging=stderr",
-    "--window-size=1100,900",
+    "--window-size=1100,960",
     # Chromium refuses to start as root with its sandbox.
     *(["--no-sandbox"] if os.geteuid() == 0 else []),
 ]

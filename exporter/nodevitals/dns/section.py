@@ -24,7 +24,7 @@ def dns_section(latest: Round | Untested | None, condition: Condition | None, me
     elif condition and condition.status == "False":
         tone, summary = Tone.BAD, "Recovering"
     elif failing := sum(row.tone is Tone.BAD for row in rows):
-        tone, summary = Tone.BAD, f"Resolves, but {failing} of {len(rows)} fail"
+        tone, summary = Tone.BAD, f"Resolves; {failing} of {len(rows)} failing"
     else:
         tone, summary = Tone.GOOD, "Resolves"
     note = f"The Node condition is {condition.status}: {condition.message}" if condition else ""

@@ -1,6 +1,5 @@
 """The probes on the status page."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from nodevitals.probes.outcome import BLIND, State
@@ -16,8 +15,8 @@ _COLUMNS = ("Pod", "Container", "Probe", "Kind", "Latest round")
 def probes_section(tracked: Iterable[tuple[Probe, Tracker]], *, blindness: str) -> Section:
     """`blindness` is what the check lacks, if anything."""
     rows = sorted(_row(probe, tracker) for probe, tracker in tracked)
-    counts = Counter(row.state for row in rows)
-    summary = ", ".join(f"{count} {state.lower()}" for state, count in counts.items())
+    worst = [row.state for row in rows if row.tone is rows[0].tone]
+    summary = f"{len(worst)} of {len(rows)} {worst[0].lower()}" if rows else ""
     if blindness:
         return Section("Probes", min(gravest(rows), Tone.UNKNOWN), summary or "Unknown", _COLUMNS, rows, blindness)
     return Section("Probes", gravest(rows), summary or "None on this node", _COLUMNS, rows)

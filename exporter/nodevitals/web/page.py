@@ -47,8 +47,8 @@ def render(title: str, sections: Sequence[Section], *, wall: float) -> Response:
         title=title,
         tone=tone,
         headline=_headline(tone, sections),
-        # A long table goes last, where it buries no other.
-        sections=sorted(sections, key=lambda section: len(section.rows) > _LONG_TABLE),
+        # Gravest first, but a long table goes last, where it buries no other.
+        sections=sorted(sections, key=lambda section: (len(section.rows) > _LONG_TABLE, section.tone)),
         max_rows=MAX_ROWS,
         classes={each: each.name.lower() for each in Tone},
         style=_STYLE,

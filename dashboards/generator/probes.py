@@ -1,0 +1,103 @@
+"""Probes, by namespace."""
+
+from grafana_foundation_sdk.cog.builder import Builder
+from grafana_foundation_sdk.models.dashboard import Dashboard, Panel, VariableOption
+
+from dashboards.generator import colors, links
+from dashboards.generator.layout import assemble, variable
+from dashboards.generator.panels import graph, tile, timeline
+from dashboards.generator.promql import MAX_LINES, PROBE_COUNT, PROBE_TROUBLE, select, worst_in_range
+from dashboards.generator.tables import listing
+
+_CHOSEN = 'namespace=~"$namespace"'
+_TROUBLE = select(PROBE_TROUBLE, _CHOSEN)
+
+
+def build() -> Dashboard:
+    namespace = variable("namespace", select(PROBE_COUNT)).multi(True).include_all(True).all_value(".+")
+    namespace.current(VariableOption(text=["All"], value=["$__all"]))
+    rows = [_counts(), *_troubles(), _runs()]
+    return assemble("Probes", "Which probes fail, where, and since when.", rows, variables=[namespace])
+
+
+def _counts() -> list[Builder[Panel]]:
+    def count(state: str) -> str:
+        return f"sum({select(PROBE_COUNT, _CHOSEN, state=state)})"
+
+    check_up = select("nodevitals_check_up", check="probes")
+    agents = {"Blind": f"sum(1 - {check_up})", "Down": f"sum({select('cluster_job:nodevitals_agents_down:sum')})"}
+    return [
+        tile("Failed", "After thresholds.", count("failed"), colors.FAULTS),
+        tile("Unknown", "Invalid, not started yet, or out of the agent's sight.", count("unknown"), colors.DOUBTS),
+        tile("Succeeded", "After thresholds.", count("succeeded"), {0: colors.PLAIN}),
+        tile(
+            "Agents out",
+            "In the whole cluster. The probes of an agent that is down are in none of these counts.",
+            agents,
+            colors.DOUBTS,
+        ).data_links([links.to_dashboard("fleet")]),
+    ]
+
+
+def _troubles() -> list[list[Builder[Panel]]]:
+    columns = ["namespace", "pod", "container", "probe", "node"]
+    lanes = {"{{namespace}}/{{pod}} {{container}} {{probe}}": worst_in_range(_TROUBLE, by="count_over_time")}
+    by_namespace = {"{{namespace}}": worst_in_range(select(PROBE_COUNT, _CHOSEN, state="failed"), by="max_over_time")}
+    return [
+        [
+            listing(
+                "Failed and Unknown probes",
+                "`kubectl get nodepodprobe NODE -o yaml` has their messages.",
+                _TROUBLE,
+                columns,
+                value="state",
+                linked=["node", "namespace"],
+            ).mappings([colors.named(colors.PROBE_STATES)]),
+            listing(
+                "Failed probes by node",
+                "Many on one node point to the node, and not to the workloads.",
+                f"count by (node) ({_TROUBLE} == 0)",
+                ["node"],
+                value="failed",
+            ),
+        ],
+        [
+            timeline(
+                "When they were in trouble",
+                f"The {MAX_LINES} that were for longest. In a blank, the probe succeeded or was not reported.",
+                lanes,
+                colors.PROBE_STATES,
+            )
+            .data_links([links.from_series("node")])
+            .height(12),
+        ],
+        [
+            graph(
+                "Probes by state",
+                "A fall in the total is a workload that shrank, or an agent that stopped.",
+                {"{{state}}": f"sum by (state) ({select(PROBE_COUNT, _CHOSEN)})"},
+            ),
+            graph("Failed probes by namespace", f"The {MAX_LINES} with the highest peaks.", by_namespace).data_links(
+                [links.from_series("namespace")]
+            ),
+        ],
+    ]
+
+
+def _runs() -> list[Builder[Panel]]:
+    runs = select("cluster_kind_result:nodevitals_probe_runs:rate5m")
+    buckets = select("cluster_kind_le:nodevitals_probe_duration_seconds_bucket:rate5m")
+    return [
+        graph(
+            "Runs, in all namespaces",
+            "Before thresholds, so a probe that flaps shows here first.",
+            {"{{kind}} {{result}}": f"{runs} and on (kind) sum by (kind) ({runs}) > 0"},
+            unit="ops",
+        ),
+        graph(
+            "Run time at the 99th percentile, in all namespaces",
+            "Estimated from buckets, of which the last ends at 5 s.",
+            {"{{kind}}": f"histogram_quantile(0.99, {buckets}) >= 0"},
+            unit="s",
+        ),
+    ]
