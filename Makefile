@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS := exporter/nodevitals/rpc
 
-.PHONY: help demo test test-fast lint dashboards stubs lock
+.PHONY: help demo test test-fast lint dashboards docs stubs lock
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -28,6 +28,9 @@ lint: .venv/installed ## ruff on all code, strict mypy on the source
 
 dashboards: .venv/installed ## regenerate dashboards/*.json
 	$(BIN)/python -m dashboards.generator
+
+docs: .venv/installed ## regenerate the tables of settings and metrics
+	$(BIN)/python -m docs.generator
 
 stubs: .venv/installed ## regenerate the protobuf modules
 	$(BIN)/python -m grpc_tools.protoc -Iexporter --python_out=exporter --pyi_out=exporter $(STUBS)/*.proto

@@ -25,4 +25,9 @@ def counter(name: str, meaning: str, labels: Sequence[str], samples: Samples) ->
 
 def source_up(sources: Mapping[str, bool]) -> GaugeMetricFamily:
     samples = {(source,): up for source, up in sources.items()}
-    return gauge("nodevitals_source_up", "0 once a source has failed for three periods.", ["source"], samples)
+    return gauge(
+        "nodevitals_source_up",
+        "0 until a source's first success, and after three --pods-period without one.",
+        ["source"],
+        samples,
+    )

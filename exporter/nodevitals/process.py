@@ -73,7 +73,9 @@ class Process:
         return sections
 
     def collect(self) -> Iterator[Metric]:
-        yield gauge("nodevitals_build_info", "The running version.", ["version"], {(__version__,): 1})
+        yield gauge(
+            "nodevitals_build_info", "Always 1. Its label is the running version.", ["version"], {(__version__,): 1}
+        )
         yield gauge(
             "nodevitals_check_up",
             "1 while the check has all that it needs in order to judge.",
@@ -82,7 +84,7 @@ class Process:
         )
         yield counter(
             "nodevitals_loop_crashes_total",
-            "Unexpected errors in the process's own loops. Each is logged with a traceback.",
+            "Unexpected errors in the process's own loops. Each is a bug, and is logged with a traceback.",
             [],
             {(): sum(loop.crashes for loop in self._loops)},
         )

@@ -6,11 +6,7 @@ from hypothesis import strategies as st
 from nodevitals.cli import main
 from nodevitals.settings import values
 from nodevitals.settings.agent import AgentSettings
-from nodevitals.settings.controller import ControllerSettings
-from nodevitals.settings.declare import declared
-from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import Address
-from tests.lab.cluster import ROOT
 
 
 @pytest.fixture
@@ -194,15 +190,3 @@ def test_a_bad_controller_setting_stops_start_up(flags, said):
 @pytest.mark.parametrize("text", ["a", "!a", "a.io/b=c, d != e", "a==", "a in (b, c),d notin (e),f"])
 def test_label_selectors(text):
     assert values.label_selector(text) == text
-
-
-def test_the_manual_lists_every_setting_as_it_is_declared():
-    shared = declared(ProcessSettings)
-    own = [
-        item for each in (AgentSettings, ControllerSettings) for item in declared(each).items() if item[0] not in shared
-    ]
-    rows = [line for line in (ROOT / "docs/settings.md").read_text().splitlines() if line.startswith("| `--")]
-    assert rows == [
-        f"| `--{key}` | {f'`{setting.default}`' if setting.default else ''} | {setting.meaning} |"
-        for key, setting in [*shared.items(), *own]
-    ]

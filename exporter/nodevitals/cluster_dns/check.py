@@ -118,7 +118,8 @@ class ClusterDnsCheck(Check):
         if self._karmada and self._announced:
             yield gauge(
                 "nodevitals_karmada_synced",
-                "1 while Karmada's Cluster is known to hold the verdict.",
+                "1 while Karmada's Cluster is known to hold the verdict. "
+                "Absent without Karmada, and until votes have decided under this leader.",
                 [],
                 {(): self._karmada.holds == self._announced},
             )

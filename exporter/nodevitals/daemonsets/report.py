@@ -82,16 +82,22 @@ def metrics(coverage: Coverage, orphans: Orphans) -> Iterator[Metric]:
 
     yield gauge(
         "nodevitals_daemonset_uncovered",
-        f"One for each gap past the grace period, up to {MAX_GAP_SERIES}.",
+        f"1 for each gap past the grace period, up to {MAX_GAP_SERIES}, those of DaemonSets with few gaps first.",
         ["namespace", "daemonset", "node", "reason"],
         {(pair.owner.namespace, pair.owner.name, pair.node, reason): 1 for pair, reason in named},
     )
-    yield gauge("nodevitals_daemonset_gaps", "Gaps past the grace period.", [*_LABELS, "reason"], counts)
+    yield gauge("nodevitals_daemonset_gaps", "All gaps past the grace period, counted.", [*_LABELS, "reason"], counts)
     yield gauge(
-        "nodevitals_daemonset_nodes", "Nodes that are desired, covered, or due_for_update.", [*_LABELS, "state"], nodes
+        "nodevitals_daemonset_nodes",
+        "Nodes that are desired; of those, covered by a Ready pod, and due_for_update.",
+        [*_LABELS, "state"],
+        nodes,
     )
     yield gauge(
-        "nodevitals_daemonset_excluded_nodes", "Nodes where no pod should start.", [*_LABELS, "cause"], excluded
+        "nodevitals_daemonset_excluded_nodes",
+        "Nodes where no pod should start. Absent when 0.",
+        [*_LABELS, "cause"],
+        excluded,
     )
     yield gauge(
         "nodevitals_daemonset_orphan_pods",

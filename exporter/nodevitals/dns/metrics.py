@@ -37,7 +37,7 @@ class DnsMetrics:
         self._name_queries: dict[str, Counter[Result]] = {}
         self._durations = Histogram(
             "nodevitals_dns_query_duration_seconds",
-            "How long successful queries took.",
+            "How long successful attempts took.",
             ["role"],
             buckets=(0.002, 0.01, 0.05, 0.1, 0.25, 1),
             registry=None,

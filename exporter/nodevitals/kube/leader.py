@@ -51,7 +51,7 @@ class Leadership(Part):
         )
 
     def collect(self) -> Iterator[Metric]:
-        yield gauge("nodevitals_leader", "1 on the replica that holds the Lease.", [], {(): self.leading})
+        yield gauge("nodevitals_leader", "1 on the replica that holds the Lease, else 0.", [], {(): self.leading})
 
 
 class Vacancy:

@@ -67,7 +67,7 @@ class Skipping(Part):
     def collect(self) -> Iterator[Metric]:
         yield counter(
             "nodevitals_objects_skipped_total",
-            "Objects that were malformed. Each is logged.",
+            "Objects that were malformed. Each is logged once.",
             ["resource"],
             self._counts,
         )

@@ -169,7 +169,7 @@ class MarkersCheck(Check):
         markers = self._markers.objects.values() if self._may_write() else ()
         yield gauge(
             "nodevitals_marker_valid",
-            "0 for a PodProbeMarker that is invalid, and so probes nothing.",
+            "0 for a PodProbeMarker that is invalid, and so probes nothing; else 1.",
             ["namespace", "marker"],
             {(each.namespace, each.name): not each.fault for each in markers},
         )

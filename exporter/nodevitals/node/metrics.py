@@ -13,7 +13,7 @@ from nodevitals.node.view import Source
 def sync_duration() -> Histogram:
     return Histogram(
         "nodevitals_source_sync_duration_seconds",
-        "How long each read of a source took.",
+        "How long each read of a source took. The API is read from a watch, so its time is near 0.",
         ["source"],
         buckets=(0.01, 0.1, 0.5, 2),
         registry=None,
@@ -25,7 +25,7 @@ def source_metrics(histories: Mapping[Source, SourceHistory[Any]], now: float) -
     yield source_up({source: reading.up for source, reading in readings.items()})
     yield counter(
         "nodevitals_source_syncs_total",
-        "Reads of each source, by result: success, error, or empty for a kubelet list that is not believed.",
+        "Reads, by result: success, error, or empty for an empty kubelet list that the API does not confirm.",
         ["source", "result"],
         {(source, result): n for source, history in histories.items() for result, n in history.results.items()},
     )

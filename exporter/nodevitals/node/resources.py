@@ -41,13 +41,13 @@ class ResourceMetrics(Part):
         pods = view.pods(lambda pod: bool(pod.status.container_statuses)) if view else []
         yield gauge(
             "nodevitals_container_resource_requests",
-            "What a container requests of each resource in --container-resources, rounded up.",
+            "Requests of the --container-resources, rounded up, for each regular container that has a status.",
             _LABELS,
             amounts(pods, self._wanted, lambda resources: resources.requests),
         )
         yield gauge(
             "nodevitals_container_resource_limits",
-            "A container's limit on each resource in --container-resources, rounded up.",
+            "Limits on the --container-resources, rounded up, for each regular container that has a status.",
             _LABELS,
             amounts(pods, self._wanted, lambda resources: resources.limits),
         )

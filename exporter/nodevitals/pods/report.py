@@ -42,13 +42,13 @@ def metrics(findings: Findings) -> Iterator[Metric]:
     undecided = findings.undecided()
     yield gauge(
         "nodevitals_pod_inconsistencies",
-        "Findings past their grace period. A kind is absent while it cannot be judged.",
+        "Findings past their grace period; 0 when clean. A kind is absent while it cannot be judged.",
         ["kind"],
         {(kind,): counts[kind] for kind in Kind if counts[kind] or kind in findings.judged - undecided},
     )
     yield gauge(
         "nodevitals_pod_inconsistency_info",
-        f"One for each finding, up to {MAX_INFO_SERIES}.",
+        f"1 for each finding, up to {MAX_INFO_SERIES}, gravest first. A leaked cgroup has only a uid.",
         ["kind", "namespace", "pod", "uid"],
         {(each.kind, each.namespace, each.name, each.uid): 1 for each in found[:MAX_INFO_SERIES]},
     )

@@ -1,0 +1,56 @@
+"""Fills in the manual's tables of settings and metrics. `make docs` writes them.
+
+A table follows a comment that says what it lists: the settings of a class, or the metrics of some modules.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from docs.generator.families import families
+from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.controller import ControllerSettings
+from nodevitals.settings.declare import declared
+from nodevitals.settings.process import ProcessSettings
+
+_FOLDER = Path(__file__).parents[1]
+_TABLE = re.compile(r"^(<!-- make docs: (settings|metrics) of (.+) -->\n)\n*(?:\|.*\n)*", re.MULTILINE)
+_SETTINGS = {each.__name__: each for each in (ProcessSettings, AgentSettings, ControllerSettings)}
+
+
+def files() -> dict[Path, str]:
+    return {file: _TABLE.sub(_filled, file.read_text()) for file in (_FOLDER / "metrics.md", _FOLDER / "settings.md")}
+
+
+def _filled(match: re.Match[str]) -> str:
+    comment, kind, subject = match.groups()
+    return comment + "\n" + (_settings(subject) if kind == "settings" else _metrics(subject.split(", ")))
+
+
+def _settings(class_name: str) -> str:
+    settings = _SETTINGS[class_name]
+    inherited = {} if settings is ProcessSettings else declared(ProcessSettings)
+    rows = [
+        (f"`--{key}`", f"`{setting.default}`" if setting.default else "", setting.meaning)
+        for key, setting in declared(settings).items()
+        if key not in inherited
+    ]
+    return _table(("Flag", "Default", "Meaning"), rows)
+
+
+def _metrics(modules: Sequence[str]) -> str:
+    everything = sorted(families(), key=lambda family: ["gauge", "counter", "histogram"].index(family.type))
+    rows = [
+        (f"`{family.name}`", family.type, ", ".join(family.labels), family.meaning)
+        for module in modules
+        for family in everything
+        if f"{family.module}.".startswith(f"{module}.")
+    ]
+    return _table(("Metric", "Type", "Labels", "Meaning"), rows)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
+
+    return line(headings) + "|---" * len(headings) + "|\n" + "".join(map(line, rows))

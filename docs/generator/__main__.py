@@ -1,0 +1,4 @@
+from docs.generator import files
+
+for path, text in files().items():
+    path.write_text(text)

@@ -1,0 +1,28 @@
+"""The manual's tables, against the code. tests/cluster/reference.py holds them to real scrapes."""
+
+import re
+
+from docs import generator
+from docs.generator.families import families
+from tests.lab.cluster import ROOT
+
+
+def test_the_tables_are_what_make_docs_writes():
+    for file, text in generator.files().items():
+        assert file.read_text() == text
+
+
+def test_each_metric_is_in_one_table():
+    listed = re.findall(r"^\| `(nodevitals_\w+)`", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(family.name for family in families())
+
+
+def test_the_migration_tables_lead_to_metrics_and_flags_that_exist():
+    rows = [line for line in (ROOT / "docs/migrating.md").read_text().splitlines() if line.startswith("| ")]
+    ours = " ".join(row.split("|", 2)[2] for row in rows)
+    assert set(re.findall(r"nodevitals_\w+", ours)) <= {family.name for family in families()}
+    settings = (ROOT / "docs/settings.md").read_text()
+    flags = re.findall(r"`(--[\w-]+)`(?: \((\w+)\))?", ours)
+    assert flags
+    for flag, default in flags:
+        assert f"| `{flag}` | " + (f"`{default}`" if default else "") in settings
