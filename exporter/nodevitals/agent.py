@@ -42,6 +42,10 @@ def _parts(settings: AgentSettings) -> Iterator[Part]:
     shared = _Shared(settings, api, node, conditions, events)
     yield from (api, node, conditions, events)
     yield Retirement(api, node.name, checks=settings.checks, conditions=NODE_CONDITIONS)
+    if settings.renew_token:
+        from nodevitals.kube.token_renewal import TokenRenewal
+
+        yield TokenRenewal(api, settings.renew_token)
     if "probes" in settings.checks or "pods" in settings.checks:
         yield from _pod_cache_and_its_checks(shared)
     else:

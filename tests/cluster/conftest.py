@@ -1,11 +1,13 @@
-"""One lab for all cluster tests. Each test starts its own processes, as the service accounts of examples/."""
+"""One lab for each pytest worker. The playbook installs nodevitals, and each test starts the pods that it needs."""
 
+import functools
 import itertools
 import os
 
 import pytest
 
-from tests.lab.cluster import NODES, OWN_CRD, OWN_CRDS, UPSTREAM_CRD, Lab, missing_prerequisite
+from tests.lab import installation
+from tests.lab.cluster import OWN_CRD, OWN_CRDS, UPSTREAM_CRD, Lab, missing_prerequisite
 from tests.lab.processes import QUICK, Agent, Controller
 from tests.lab.workload import Pod, manifest, remove_workloads
 
@@ -18,7 +20,7 @@ _suffixes = (f"{os.getpid()}-{number:03}" for number in itertools.count())
 def lab(request):
     if reason := missing_prerequisite():
         pytest.skip(reason)
-    lab, keep = Lab("nvlab"), request.config.getoption("--keep-lab")
+    lab, keep = Lab("nvlab" + os.environ.get("PYTEST_XDIST_WORKER", "")), request.config.getoption("--keep-lab")
     try:
         if not (keep and lab.state.exists()):
             lab.up()
@@ -28,8 +30,22 @@ def lab(request):
             lab.down()
 
 
+@pytest.fixture(scope="module")
+def installed(lab):
+    """The role's accounts and policies are there, and none of its pods or CRDs."""
+    installation.pod_templates(lab)
+
+
+@pytest.fixture
+def deploy(lab, new_pod):
+    """Runs the playbook with these variables."""
+    yield functools.partial(installation.deploy, lab)
+    installation.remove_processes(lab)
+    lab.remove_crd()
+
+
 @pytest.fixture(scope="module", params=CRDS)
-def crd(request, lab):
+def crd(request, lab, installed):
     lab.remove_crd()
     lab.install_crd(CRDS[request.param])
     yield
@@ -37,7 +53,7 @@ def crd(request, lab):
 
 
 @pytest.fixture
-def own_crd(lab):
+def own_crd(lab, installed):
     lab.install_crd(OWN_CRDS)
     yield
     lab.remove_crd()
@@ -59,7 +75,7 @@ def new_pod(lab, unique):
 
 
 @pytest.fixture
-def start(lab, new_pod):
+def start(lab, installed, new_pod):
     """After the test, each process must have logged no error, and must exit cleanly."""
     started = []
 
@@ -68,16 +84,16 @@ def start(lab, new_pod):
         return process.wait_until_ready() if ready else process.wait_until_serving()
 
     yield track
-    statuses = {process.stop() for process in started if not process.killed}
-    for node in NODES:
-        for condition_type in ("PodCacheConsistent", "ServiceDomainNameResolutionReady", "DaemonSetPodsReady"):
-            if lab.condition(node, condition_type):
-                lab.remove_condition(node, condition_type)
-    lab.api("DELETE", "/apis/coordination.k8s.io/v1/namespaces/nodevitals/leases")
-    lab.api("DELETE", "/api/v1/namespaces/nodevitals/configmaps/nodevitals-dns-verdict")
-    for process in started:
-        print(process.log_file.read_text())
-    assert [record for process in started for record in process.logs() if record["level"] == "error"] == []
+    try:
+        for process in started:
+            process.end()
+        statuses = {process.stop() for process in started if not process.killed}
+        for process in started:
+            print(process.log_file.read_text())
+        errors = [record for process in started for record in process.logs() if record["level"] == "error"]
+    finally:
+        installation.remove_processes(lab)
+    assert errors == []
     assert statuses <= {0}
 
 

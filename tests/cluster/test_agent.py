@@ -45,7 +45,7 @@ def test_a_missing_crd_is_said_once_and_probes_start_when_it_appears(lab, start_
 
 def test_missing_sources_show_as_down_and_are_used_when_they_appear(lab, start_agent, tmp_path):
     socket, cgroups = tmp_path / "cri.sock", tmp_path / "cgroup"
-    agent = start_agent(checks="pods,dns", runtime_endpoint=f"unix://{socket}", cgroup_root=cgroups, ready=False)
+    agent = start_agent(checks="pods,dns", runtime_endpoint=socket, cgroup_root=cgroups, ready=False)
     wait_until_equal(lambda: sources(agent), ALL_UP | {"runtime": 0, "cgroups": 0})
     wait_until_equal(lambda: statuses(lab), ["Unknown", "True"])
     assert agent.scrape().by("kind", "nodevitals_pod_inconsistencies") == {"missing_in_kubelet": 0, "missing_in_api": 0}
@@ -59,7 +59,7 @@ def test_missing_sources_show_as_down_and_are_used_when_they_appear(lab, start_a
     agent.wait_until_ready()
     wait_until_equal(lambda: statuses(lab), ["True", "True"])
     assert agent.metric("pod_inconsistencies", kind="leaked_cgroup") is None
-    cgroups.symlink_to("/sys/fs/cgroup")
+    cgroups.symlink_to("/host/cgroup")
     wait_until_equal(lambda: sources(agent), ALL_UP)
 
 
@@ -105,12 +105,12 @@ def test_it_stops_cleanly_while_everything_it_calls_hangs(lab, start_agent):
     with faults.hung(lab.daemon("containerd", "n1")), faults.hung(lab.daemon("kubelet", "n1")):
         wait_until_equal(lambda: sources(agent), ALL_UP | {"runtime": 0, "kubelet": 0})
         with faults.hung(lab.daemon("api")):
-            assert agent.stop() == 0
+            agent.end()
+    assert agent.stop() == 0
     assert agent.logs()[-1]["msg"] == "stopped"
 
 
 def test_a_swapped_token_is_picked_up_by_api_and_kubelet_calls(lab, start_agent):
-    lab.kubeconfig("agent")
     kubeconfig = lab.kubeconfig_for("rotating", "a-token-that-is-refused\n")
     agent = start_agent(checks="pods", kubeconfig=kubeconfig, ready=False)
     wait_for(lambda: "HTTP 401" in agent.get("/readyz")[1])
@@ -121,16 +121,15 @@ def test_a_swapped_token_is_picked_up_by_api_and_kubelet_calls(lab, start_agent)
 
 
 def test_a_missing_permission_is_named_and_raises_a_store_event(lab, start_agent, unique):
-    account = unique("reader")
-    kubeconfig = lab.kubeconfig_without("agent", ["nodes/status", "nodes/pods"], account)
-    agent = start_agent(checks="pods,dns", kubeconfig=kubeconfig, pod_name=account, pod_uid="its-uid")
+    account = lab.account_without("agent", ["nodes/status", "nodes/pods"], unique("reader"))
+    agent = start_agent(checks="pods,dns", account=account)
 
     wait_for(lambda: agent.metric("api_requests_total", resource="nodes/status", result="error") >= 3)
-    [event] = wait_for(lambda: lab.events("StoreCorednsConditionFailed", account))
+    [event] = wait_for(lambda: lab.events("StoreCorednsConditionFailed", agent.pod.name))
     assert (event["type"], event["involvedObject"]["kind"], event["involvedObject"]["uid"]) == (
         "Warning",
         "Pod",
-        "its-uid",
+        agent.pod.uid,
     )
     assert "cannot patch nodes/status: HTTP 403" in event["message"]
     assert "grant get on nodes/pods" in agent.logs("source fails")[0]["error"]

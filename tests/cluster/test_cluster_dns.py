@@ -138,7 +138,6 @@ def test_a_dead_agent_loses_its_vote_and_without_a_quorum_the_verdict_stays(lab,
 def test_a_verdict_that_was_only_stored_does_not_reach_karmada_and_dns_off_removes_the_condition(
     lab, karmada, start_controller
 ):
-    lab.kubeconfig("controller")
     lab.api(
         "POST",
         VERDICT.rpartition("/")[0],
@@ -182,7 +181,7 @@ def test_at_default_timings_the_standby_takes_over_after_sigterm_and_after_a_kil
         standby, before = start_controller(checks="dns"), holder()
         assert (leader.leads, standby.leads) == (True, False)
         stopped_at = time.monotonic()
-        leader.stop(how)
+        leader.end(how)
         wait_for(lambda: standby.leads, interval=0.05)
         print(f"took over {time.monotonic() - stopped_at:.1f} s after {how.name}")
         assert holder() not in (before, "")

@@ -194,13 +194,13 @@ KRUISE_CRDS = {"v1alpha1-only": lambda lab: custom_resource(lab, "apps.kruise.io
 KRUISE_CRDS |= {"upstream-crd": upstreams_crd} if UPSTREAM_CRDS.exists() else {}
 
 
-@pytest.mark.parametrize("installed", KRUISE_CRDS.values(), ids=KRUISE_CRDS)
-def test_kruise_daemonsets_count_once_their_crd_appears(lab, start_watching, unique, installed):
+@pytest.mark.parametrize("served", KRUISE_CRDS.values(), ids=KRUISE_CRDS)
+def test_kruise_daemonsets_count_once_their_crd_appears(lab, start_watching, unique, served):
     name, broken = unique("kruise"), unique("broken")
     path, version = "/apis/apps.kruise.io/v1alpha1/namespaces/default/daemonsets", "apps.kruise.io/v1alpha1"
     controller = start_watching()
     wait_until_equal(lambda: controller.metric("check_up"), 1)
-    with installed(lab):
+    with served(lab):
         malformed = daemon_set(broken, api_version=version)
         malformed["spec"]["selector"] = {"matchExpressions": [{"key": "a", "operator": "Like"}]}
         lab.api("POST", path, malformed)
@@ -221,8 +221,8 @@ def test_kruise_daemonsets_count_once_their_crd_appears(lab, start_watching, uni
 
 def test_a_missing_permission_is_named_and_is_no_gap(lab, start_watching, unique):
     lab.apply(daemon_set(unique("daemon"), **ON_N1))
-    kubeconfig = lab.kubeconfig_without("controller", ["controllerrevisions"], unique("limited"))
-    controller = start_watching(kubeconfig=kubeconfig, leader_elect="off", daemonset_grace="0", ready=False)
+    account = lab.account_without("controller", ["controllerrevisions"], unique("limited"))
+    controller = start_watching(account=account, leader_elect="off", daemonset_grace="0", ready=False)
     wait_for(lambda: "cannot list controllerrevisions: HTTP 403" in controller.get("/readyz")[1])
     controller.wait_for_more(2, "api_requests_total", resource="controllerrevisions", result="error")
     assert (controller.metric("check_up"), controller.metric("daemonset_gaps"), statuses(lab)) == (

@@ -24,11 +24,9 @@ def replicas(lab):
     }
 
 
-def test_cutting_one_nodes_dns_flips_that_nodes_condition_alone(lab, start_agent, new_pod, tmp_path):
+def test_cutting_one_nodes_dns_flips_that_nodes_condition_alone(lab, start_agent):
     # On n1 the agent has a pod's network and resolv.conf; on n2 it has the host's, and must find the cluster's DNS.
-    pod, resolv_conf = new_pod(), tmp_path / "resolv.conf"
-    resolv_conf.write_text(pod.shell("cat /etc/resolv.conf"))
-    cut, other = start_agent(checks="dns", within=pod, resolv_conf=resolv_conf), start_agent("n2", checks="dns")
+    cut, other = start_agent(checks="dns"), start_agent("n2", checks="dns", host_network=True)
     healthy, untouched = wait_for_status(lab, "n1", "True"), wait_for_status(lab, "n2", "True")
     assert healthy["reason"] == CONDITION
     assert [record["domain"] for record in other.logs("learned the cluster's domain")] == ["cluster.local"]
@@ -114,7 +112,7 @@ def test_it_renews_a_lease_that_the_node_owns_and_writes_nothing_else(lab, start
 
 def test_with_no_resolver_the_state_is_unknown_until_the_service_appears(lab, start_agent, unique):
     name = unique("dns")
-    agent = start_agent(checks="dns", dns_service=f"kube-system/{name}")
+    agent = start_agent(checks="dns", host_network=True, dns_service=f"kube-system/{name}")
     assert f"there is no Service kube-system/{name}" in wait_for_status(lab, "n1", "Unknown")["message"]
     assert (agent.metric("dns_ready"), agent.metric("check_up", check="dns")) == (None, 0)
 

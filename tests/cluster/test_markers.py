@@ -120,7 +120,7 @@ if UPSTREAM_CRDS.exists():
 
 
 @pytest.fixture(params=CRD_SETS)
-def either_crds(request, lab):
+def either_crds(request, lab, installed):
     for each in CRD_SETS[request.param]:
         lab.install_crd(each)
     yield request.param

@@ -23,7 +23,7 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, check=True)
     [wheel] = tmp_path.glob("*.whl")
-    assert "nodevitals/crds/nodepodprobes.yaml" in zipfile.ZipFile(wheel).namelist()
+    assert "nodevitals/rollout/role/files/crds/nodepodprobes.yaml" in zipfile.ZipFile(wheel).namelist()
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv", check=True)
     python = tmp_path / "venv/bin/python"
     run(
@@ -31,6 +31,8 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
     )
 
     assert run(python.with_name("nodevitals"), "--version", cwd="/").stdout == f"nodevitals {__version__}\n"
+    printed = run(python.with_name("nodevitals"), "manifests", "--image", "a:1", "--crds", cwd="/").stdout
+    assert printed == run(COMMAND, "manifests", "--image", "a:1", "--crds").stdout != ""
     checks = "import nodevitals.probes.check, nodevitals.pods.check, nodevitals.dns.check, nodevitals.web.page"
     assert run(python, "-c", f"{checks}, nodevitals.agent", cwd="/").stderr == ""
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import ssl
 import subprocess
 import urllib.error
@@ -16,7 +17,7 @@ import yaml
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
-OWN_CRDS = ROOT / "exporter/nodevitals/crds"
+OWN_CRDS = ROOT / "roles/nodevitals_cluster/files/crds"
 OWN_CRD = OWN_CRDS / "nodepodprobes.yaml"
 # OpenKruise's own CRDs, which are not ours to ship. Where a copy is found, the tests run against it too.
 UPSTREAM_CRDS = Path(os.environ.get("KRUISE_CRDS", ROOT.parent / "shared/crds"))
@@ -46,7 +47,6 @@ class Lab:
         self.name = name
         self.state = HOME / name
         self.environment = {**os.environ, "LAB": name}
-        self._kubeconfigs = {}
 
     def up(self):
         self.down()  # whatever an interrupted run left
@@ -137,9 +137,8 @@ class Lab:
     def requests(self, command):
         """(verb, resource) of each request that agents or controllers have made, from the API server's audit log."""
         lines = (self.state / "audit.log").read_text().split("\n")[:-1]
-        entries = [
-            json.loads(line) for line in lines if f"system:serviceaccount:nodevitals:nodevitals-{command}" in line
-        ]
+        user = re.compile(f'"username":"system:serviceaccount:nodevitals:nodevitals-(dns-)?{command}"')
+        entries = [json.loads(line) for line in lines if user.search(line)]
         return [
             (entry["verb"], "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))))
             for entry in entries
@@ -164,34 +163,27 @@ class Lab:
         [pid] = [pid for pid, command in self.processes(node).items() if command == name]
         return pid
 
-    def kubeconfig(self, command):
-        """Signs in as the service account that examples/ has for the agent or the controller."""
-        if command not in self._kubeconfigs:
-            self.kubectl("apply", "-f", ROOT / f"examples/{command}-rbac.yaml")
-            self._kubeconfigs[command] = self.kubeconfig_for(command, self.token(f"nodevitals-{command}"))
-        return self._kubeconfigs[command]
+    def kubeconfig(self, command, node="n1"):
+        """Signs in as the role's service account for the agent or the controller, on that node."""
+        return self.kubeconfig_for(f"{command}-{node}", self.token(f"nodevitals-{command}", node))
 
-    def kubeconfig_without(self, command, resources, account):
-        """Signs in as a new account that has the command's ClusterRole, but for the rules on `resources`."""
-        self.kubeconfig(command)
-        examples = yaml.safe_load_all((ROOT / f"examples/{command}-rbac.yaml").read_text())
-        role = next(each for each in examples if each["kind"] == "ClusterRole")
-        rules = [rule for rule in role["rules"] if not set(rule["resources"]) & set(resources)]
-        self.apply(role | {"metadata": {"name": account}, "rules": rules})
-        self.kubectl("-n", "nodevitals", "create", "serviceaccount", account)
-        self.kubectl(
-            "create",
-            "clusterrolebinding",
-            account,
-            "--clusterrole",
-            account,
-            "--serviceaccount",
-            f"nodevitals:{account}",
-        )
-        return self.kubeconfig_for(account, self.token(account))
+    def account_without(self, command, resources, account):
+        """Makes a service account that has the command's ClusterRole, but for the rules on `resources`."""
+        rbac = "/apis/rbac.authorization.k8s.io/v1"
+        rules = self.get(f"{rbac}/clusterroles/nodevitals-{command}")["rules"]
+        named = {"metadata": {"name": account}}
+        self.api("POST", "/api/v1/namespaces/nodevitals/serviceaccounts", named)
+        kept = [rule for rule in rules if not set(rule["resources"]) & set(resources)]
+        self.api("POST", f"{rbac}/clusterroles", named | {"rules": kept})
+        subject = {"kind": "ServiceAccount", "name": account, "namespace": "nodevitals"}
+        binding = {"roleRef": {"kind": "ClusterRole", "name": account}, "subjects": [subject]}
+        self.api("POST", f"{rbac}/clusterrolebindings", named | binding)
+        return account
 
-    def token(self, account):
-        return self.kubectl("-n", "nodevitals", "create", "token", account, "--duration", "24h")
+    def token(self, account, node="n1"):
+        bound = {"boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": node}} if node else {}
+        path = f"/api/v1/namespaces/nodevitals/serviceaccounts/{account}/token"
+        return self.api("POST", path, {"spec": bound})["status"]["token"]
 
     def kubeconfig_for(self, name, token):
         token_file, kubeconfig = self.state / f"{name}.token", self.state / f"{name}.kubeconfig"

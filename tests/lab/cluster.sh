@@ -5,7 +5,7 @@
 #   cluster.sh up [NODES]     start (default: 2 nodes)
 #   cluster.sh run CMD...     run CMD on the cluster's network, with KUBECONFIG set
 #   cluster.sh on NODE CMD... run CMD inside a node (n1, n2, ...)
-#   cluster.sh image NAME DIR load the root filesystem DIR as image NAME on every node
+#   cluster.sh image NAME DIR... load an image with those layers on every node
 #   cluster.sh down           stop, and remove what up made
 set -euo pipefail
 export LAB=${LAB:-nvlab} # prefix of the network namespaces; set it to run a second cluster
@@ -93,33 +93,43 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
   disable_apparmor = true
   cni = { bin_dir = "$TOOLS/debian/usr/lib/cni", conf_dir = "$dir/cni" }
 TOML
+  # n1 signs its own certificate, as kubeadm's kubelets do. The others have one from the cluster's CA.
+  local serving=
+  [ "$i" = 1 ] || serving="tlsCertFile: $STATE/$name.crt, tlsPrivateKeyFile: $STATE/$name.key,"
   cat >"$dir/kubelet.yaml" <<YAML
 ---
 {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, cgroupDriver: cgroupfs, oomScoreAdj: 0,
  failSwapOn: false, maxOpenFiles: $(ulimit -Hn), resolvConf: "", clusterDNS: [$DNS], clusterDomain: cluster.local,
  staticPodPath: $dir/manifests, maxPods: 120, volumePluginDir: $dir/volume-plugins,
  imageGCHighThresholdPercent: 100, evictionHard: {memory.available: 100Mi},
- tlsCertFile: $STATE/$name.crt, tlsPrivateKeyFile: $STATE/$name.key,
+ $serving
  authentication: {x509: {clientCAFile: $STATE/ca.crt}}}
 YAML
   daemon "$name" ip netns exec "$ns" unshare --mount --pid --uts --fork --kill-child --mount-proc "$HERE/node.sh" boot "$name"
 }
 
-pack() { # NAME ROOTFS OUT [CMD_JSON]: a one-layer image archive
-  local work; work=$(mktemp -d)
-  tar -C "$2" -cf "$work/layer.tar" .
+pack() { # NAME OUT LAYER...: an image archive
+  local name=$1 out=$2 work layer sum digests=() files=()
+  work=$(mktemp -d)
+  for layer in "${@:3}"; do
+    tar -C "$layer" -cf "$work/layer" .
+    sum=$(openssl dgst -sha256 -r "$work/layer" | cut -d' ' -f1)
+    mv "$work/layer" "$work/$sum.tar"
+    digests+=("\"sha256:$sum\"") files+=("\"$sum.tar\"")
+  done
+  local IFS=,
   cat >"$work/config.json" <<JSON
 {"architecture": "$(dpkg --print-architecture)", "os": "linux",
- "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ${4:-[\"sleep\", \"inf\"]}},
- "rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)"]}}
+ "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ["sleep", "inf"]},
+ "rootfs": {"type": "layers", "diff_ids": [${digests[*]}]}}
 JSON
-  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$1\"], \"Layers\": [\"layer.tar\"]}]" >"$work/manifest.json"
-  tar -C "$work" -cf "$3" manifest.json config.json layer.tar
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [${files[*]}]}]" >"$work/manifest.json"
+  (cd "$work" && tar -cf "$out" ./*)
   rm -r "$work"
 }
 
 image() {
-  pack "$1" "$2" "$STATE/image.tar"
+  pack "$1" "$STATE/image.tar" "${@:2}"
   for pid in "$STATE"/n[0-9].pid; do
     (on "$(basename "$pid" .pid)" ctr -n k8s.io images import "$STATE/image.tar" >/dev/null)
   done
@@ -156,7 +166,7 @@ up() {
   export CGROUP_OPTIONS
   cp "$(find "$TOOLS/debian" -path '*/bin/busybox' -type f -print -quit)" "$STATE/busybox/bin/"
   for applet in $("$STATE/busybox/bin/busybox" --list); do [ "$applet" = busybox ] || ln -s busybox "$STATE/busybox/bin/$applet"; done
-  pack lab.test/pause:1 "$STATE/busybox" "$STATE/pause.tar"
+  pack lab.test/pause:1 "$STATE/pause.tar" "$STATE/busybox"
   echo "lab: starting etcd and the control plane"
   control_plane
   echo "lab: starting the nodes (cgroup $CGROUPS)"

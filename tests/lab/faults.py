@@ -6,8 +6,6 @@ import signal
 import uuid
 from pathlib import Path
 
-from tests.lab.processes import GROUP
-
 
 @contextlib.contextmanager
 def hung(pid):
@@ -43,8 +41,9 @@ def leaked_cgroup(lab, node):
 
 @contextlib.contextmanager
 def _firewall(lab, node, **chains):
+    # After connection tracking, and before a Service's address is translated.
     rules = "".join(
-        f"chain {hook} {{ type filter hook {hook} priority -300; {rule}; }}\n" for hook, rule in chains.items()
+        f"chain {hook} {{ type filter hook {hook} priority -150; {rule}; }}\n" for hook, rule in chains.items()
     )
     lab.run(node, "nft", "-f", "-", stdin=f"table inet fault {{\n{rules}}}\n")
     try:
@@ -61,12 +60,14 @@ def dns_dropped(lab, node, which=""):
 
 
 def kubelet_cut_off(lab, node):
-    """Cuts the node from the API server, but for the agent."""
-    return _firewall(lab, node, output="tcp dport 6443 meta skgid 0 drop", input="tcp sport 6443 meta skgid 0 drop")
+    """Cuts the node from the API server, but for pods, which reach it through its Service."""
+    rule = "meta l4proto tcp ct original proto-dst 6443 drop"
+    return _firewall(lab, node, output=rule, input=rule)
 
 
 def agent_cut_off(lab, node):
-    return _firewall(lab, node, output=f"tcp dport 6443 meta skgid {GROUP} reject with tcp reset")
+    """Cuts an agent on the host's network from the API server."""
+    return _firewall(lab, node, output="ip daddr 10.79.0.1 tcp dport 443 reject with tcp reset")
 
 
 @contextlib.contextmanager

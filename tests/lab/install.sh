@@ -6,7 +6,7 @@
 set -euo pipefail
 TOOLS=${LAB_HOME:-/var/cache/nodevitals-lab}/tools
 KUBERNETES=1.34
-SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2)
+SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2 python3-venv systemd)
 # Unpacked, not installed: installing would start services, and could replace Docker's containerd.
 UNPACKED_PACKAGES=(containerd runc etcd-server containernetworking-plugins busybox-static
   prometheus prometheus-blackbox-exporter)

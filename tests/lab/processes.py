@@ -1,21 +1,20 @@
-"""The real `nodevitals` commands, as processes in the lab."""
+"""The real `nodevitals` commands, each in a pod that is the role's own but for its settings."""
 
-import functools
+import contextlib
 import itertools
 import json
 import os
+import re
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
-from tests.lab.cluster import HUB, node_address
+from tests.lab.installation import OWN_PODS, pod_templates
+from tests.lab.workload import Pod
 from tests.scrape import Scrape
 from tests.waiting import wait_for
 
 COMMAND = Path(sys.executable).with_name("nodevitals")
-# Its own group lets a firewall rule tell the agent's packets from the kubelet's.
-GROUP = 9847
 QUICK = {
     "pods_period": "1s",
     "pods_grace": "5s",
@@ -28,43 +27,70 @@ QUICK = {
 _ports = itertools.count(9850)
 
 
+def start_pod(lab, component, node, settings, *, account=None):
+    template, port = pod_templates(lab)[component], next(_ports)
+    spec = template["spec"] | {"nodeName": node, "restartPolicy": "Never"}
+    spec["serviceAccountName"] = spec["serviceAccount"] = account or spec["serviceAccountName"]
+    [container] = spec["containers"]
+    container["ports"] = [{"name": "metrics", "containerPort": port}]
+    given = {"listen": f":{port}", "log_format": "json", **settings}
+    variables = [{"name": f"NODEVITALS_{key.upper()}", "value": str(value)} for key, value in given.items()]
+    container["env"] = list({each["name"]: each for each in container["env"] + variables}.values())
+
+    # The files that a test gives are root's, and may refer to the lab's.
+    if folders := {value.parent for value in settings.values() if isinstance(value, Path)}:
+        spec["securityContext"] |= {"runAsUser": 0, "runAsNonRoot": False}
+        for number, folder in enumerate(folders | {lab.state}):
+            spec.setdefault("volumes", []).append({"name": f"test-{number}", "hostPath": {"path": str(folder)}})
+            container.setdefault("volumeMounts", []).append({"name": f"test-{number}", "mountPath": str(folder)})
+
+    metadata = template["metadata"] | {"name": f"nodevitals-{component}-{os.getpid()}-{port}"}
+    return Pod(lab, lab.api("POST", OWN_PODS, {"metadata": metadata, "spec": spec})["metadata"]["name"], "nodevitals")
+
+
 class Running:
-    def __init__(self, lab, subcommand, *, host, enter, settings):
-        """`enter` turns a command into one that runs in the right place, where `host` is an address."""
-        self.lab = lab
-        port = next(_ports)
-        self.url = f"http://{host}:{port}"
-        self.log_file = lab.state / f"{subcommand}-{port}.log"
+    """The process in one of our pods, whether a test or a DaemonSet made it."""
+
+    def __init__(self, pod):
+        self.lab, self.pod = pod.lab, pod
         self.killed = False
-        given = {"listen": f":{port}", "log_format": "json", "namespace": "nodevitals", **settings}
-        command = enter(COMMAND, subcommand, *(f"--{key.replace('_', '-')}={value}" for key, value in given.items()))
-        with self.log_file.open("w") as log:
-            # A session of its own, so that Ctrl-C reaches only whoever is to stop it.
-            self._starter = subprocess.Popen(
-                command, env=lab.environment, stdout=log, stderr=log, start_new_session=True
-            )
+        [container] = pod.lab.get(pod.path)["spec"]["containers"]
+        self._port = container["ports"][0]["containerPort"]
+        self.log_file = pod.lab.state / pod.node / f"log/pods/nodevitals_{pod.name}_{pod.uid}/{container['name']}/0.log"
 
     def wait_until_serving(self):
-        wait_for(lambda: self.get("/healthz")[0] == 200, f"it to start (see {self.log_file})")
+        wait_for(lambda: self.get("/healthz")[0] == 200, f"it to start (see {self.log_file})", timeout=120)
         return self
 
     def wait_until_ready(self):
-        wait_for(lambda: self.get("/readyz")[0] == 200, f"it to be ready (see {self.log_file})")
+        wait_for(lambda: self.get("/readyz")[0] == 200, f"it to be ready (see {self.log_file})", timeout=120)
         return self
 
     @property
+    def url(self):
+        self.pod.ip = self.pod.ip or self.pod.status().get("podIP")
+        assert self.pod.ip, self.pod.status()
+        return f"http://{self.pod.ip}:{self._port}"
+
+    @property
     def pid(self):
-        """Entering a node's PID namespace takes a fork, so the agent may be the child of what we started."""
-        pid = self._starter.pid
-        children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
-        return int(children[0]) if children else pid
+        """None once it has ended."""
+        for pid in self.pod.processes():
+            with contextlib.suppress(OSError):
+                if re.search(rb"nodevitals\0(agent|controller)\0", Path(f"/proc/{pid}/cmdline").read_bytes()):
+                    return pid
+        return None
+
+    def end(self, how=signal.SIGTERM):
+        if pid := self.pid:
+            self.killed = how == signal.SIGKILL
+            os.kill(pid, how)
+            wait_for(lambda: self.pid != pid, "it to end", timeout=20, interval=0.05)
 
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
-        if self._starter.poll() is None:
-            self.killed = how == signal.SIGKILL
-            os.kill(self.pid, how)
-        return self._starter.wait(timeout=20)
+        self.end(how)
+        return wait_for(lambda: self.pod.status()["containerStatuses"][0]["state"].get("terminated"))["exitCode"]
 
     def get(self, path):
         return self.lab.http(self.url + path)
@@ -82,21 +108,17 @@ class Running:
 
     def logs(self, message=None):
         """Each line must be JSON, so a stray traceback fails here."""
-        records = [json.loads(line) for line in self.log_file.read_text().split("\n")[:-1]]
+        # The runtime puts the time, the stream and a flag before each.
+        records = [json.loads(line.split(" ", 3)[3]) for line in self.log_file.read_text().split("\n")[:-1]]
         return [record for record in records if message in (None, record["msg"])]
 
 
 class Agent(Running):
-    def __init__(self, lab, node, *, within=None, **settings):
-        """`within` is a pod whose network the agent joins, in place of the node's."""
-        on_node = functools.partial(lab.command, node, "setpriv", f"--regid={GROUP}", "--clear-groups")
-        super().__init__(
-            lab,
-            "agent",
-            host=within.ip if within else node_address(node),
-            enter=within.network_command if within else on_node,
-            settings={"node_name": node, "kubeconfig": lab.kubeconfig("agent"), **settings},
-        )
+    def __init__(self, lab, node, *, host_network=False, account=None, **settings):
+        """An agent that checks only DNS is on the pod network, as deployed, unless `host_network`."""
+        settings = {"checks": "probes,pods,dns", **settings}
+        component = "dns-agent" if settings["checks"] == "dns" and not host_network else "agent"
+        super().__init__(start_pod(lab, component, node, settings, account=account))
 
     def findings(self):
         samples = self.scrape().samples("nodevitals_pod_inconsistency_info")
@@ -104,9 +126,8 @@ class Agent(Running):
 
 
 class Controller(Running):
-    def __init__(self, lab, **settings):
-        settings = {"kubeconfig": lab.kubeconfig("controller"), **settings}
-        super().__init__(lab, "controller", host=HUB, enter=functools.partial(lab.command, None), settings=settings)
+    def __init__(self, lab, *, account=None, **settings):
+        super().__init__(start_pod(lab, "controller", "n2", settings, account=account))
 
     @property
     def leads(self):

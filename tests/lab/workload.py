@@ -36,10 +36,10 @@ def manifest(name, node, script=SERVER, *, container=None, **spec):
 
 
 class Pod:
-    def __init__(self, lab, name):
+    def __init__(self, lab, name, namespace="default"):
         self.lab = lab
         self.name = name
-        self.path = f"{PODS}/{name}"
+        self.path = f"/api/v1/namespaces/{namespace}/pods/{name}"
         created = wait_for(lambda: lab.get(self.path), f"pod {name}")
         self.uid = created["metadata"]["uid"]
         self.node = created["spec"]["nodeName"]

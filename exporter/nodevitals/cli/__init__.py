@@ -3,6 +3,7 @@
 import click
 
 from nodevitals import __version__, logs
+from nodevitals.cli import rollout
 from nodevitals.cli.options import with_settings
 from nodevitals.settings.agent import AgentSettings
 from nodevitals.settings.controller import ControllerSettings
@@ -24,7 +25,7 @@ def agent(settings: AgentSettings) -> None:
 
     \b
     Examples:
-      nodevitals agent --node-name n1 --kubelet-ca /var/lib/kubelet/pki/kubelet.crt
+      nodevitals agent --node-name n1 --kubeconfig agent.kubeconfig
       nodevitals agent --checks dns --dns-names example.com
     """
     # Imported late, so that --help and a wrong setting answer at once.
@@ -50,3 +51,8 @@ def controller(settings: ControllerSettings) -> None:
 
     logs.configure(level=settings.log_level, style=settings.log_format)
     run(settings)
+
+
+main.add_command(rollout.manifests)
+main.add_command(rollout.wait)
+main.add_command(rollout.cleanup)

@@ -13,7 +13,7 @@ from nodevitals.settings.declare import declared, load
 S = TypeVar("S")
 
 
-class _StartupError(click.ClickException):
+class StartupError(click.ClickException):
     exit_code = 2
 
 
@@ -23,21 +23,24 @@ def with_settings(settings_type: type[S]) -> Callable[[Callable[[S], None]], Cal
 
     def decorate(command: Callable[[S], None]) -> Callable[..., None]:
         @functools.wraps(command)
-        def run(config: str | None, **options: str | tuple[str, ...] | None) -> None:
+        def run(config: str | None, validate: bool, **options: str | tuple[str, ...] | None) -> None:
             flags = {
                 name.replace("_", "-"): given if isinstance(given, str) else ",".join(given)
                 for name, given in options.items()
                 if given is not None and given != ()
             }
             try:
-                command(load(settings_type, flags=flags, environ=os.environ, config=config))
+                loaded = load(settings_type, flags=flags, environ=os.environ, config=config)
+                if not validate:
+                    command(loaded)
             except values.SettingsError as error:
-                raise _StartupError(str(error)) from None
+                raise StartupError(str(error)) from None
 
         for key, setting in reversed(settings.items()):
             meaning = setting.meaning + (f"  [default: {setting.default}]" if setting.default else "")
             bare: dict[str, Any] = {"is_flag": False, "flag_value": "on"} if setting.parse is values.switch else {}
             click.option(f"--{key}", metavar=setting.metavar, help=meaning, multiple=setting.many, **bare)(run)
+        click.option("--validate", is_flag=True, help="Only check the settings: exit 0 if they are valid.")(run)
         return click.option("--config", metavar="FILE", help="A YAML file of settings.")(run)
 
     return decorate

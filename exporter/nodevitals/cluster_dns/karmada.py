@@ -28,7 +28,7 @@ class _Status(Record, frozen=True):
     conditions: list[dict[str, Any]] | None = None
 
 
-class _Cluster(Object, frozen=True):
+class Cluster(Object, frozen=True):
     status: _Status = _Status()
 
 
@@ -71,7 +71,7 @@ class Karmada(Part):
         if (wait := self._backoff.retry_at - time.monotonic()) > 0:
             return wait
         try:
-            await self._reconcile()
+            await self.reconcile()
         except ApiError as error:
             self.holds = None
             self._trouble.report(str(error))
@@ -80,7 +80,7 @@ class Karmada(Part):
         self._trouble.clear()
         return _RESYNC
 
-    async def _reconcile(self) -> None:
+    async def reconcile(self) -> None:
         for _ in range(_RETRIES_ON_CONFLICT):
             try:
                 return await self._read_change_write()
@@ -90,7 +90,7 @@ class Karmada(Part):
         return await self._read_change_write()
 
     async def _read_change_write(self) -> None:
-        cluster = await self._api.find(KARMADA_CLUSTERS, self._cluster_name, _Cluster)
+        cluster = await self._api.find(KARMADA_CLUSTERS, self._cluster_name, Cluster)
         if not cluster or cluster.metadata.deletion_timestamp:
             raise ApiError("the Cluster is missing or being deleted, and is skipped: see --cluster-name")
         status = self._wanted()

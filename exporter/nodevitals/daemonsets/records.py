@@ -122,7 +122,7 @@ def pod(wire: WirePod) -> DaemonPod | Orphan | None:
         return None
     if not metadata.controller:
         return Orphan(metadata.namespace, metadata.name, metadata.labels)
-    owner, node = _owner(metadata), wire.spec.node_name or _intended_node(wire)
+    owner, node = _owner(metadata), wire.spec.node_name or wire.spec.intended_node
     if not owner or not node:
         return None
     conditions = {condition.type: condition for condition in status.conditions}
@@ -155,16 +155,6 @@ def _owner(metadata: LabelledMetadata) -> Owner | None:
     if not reference or reference.kind != "DaemonSet" or group not in _GROUPS:
         return None
     return Owner(*map(sys.intern, (group, metadata.namespace, reference.name, reference.uid)))
-
-
-def _intended_node(wire: WirePod) -> str:
-    """Until it is scheduled, a daemon pod names its node only in its affinity."""
-    required = wire.spec.affinity.node_affinity.required
-    for term in (required.node_selector_terms or ()) if required else ():
-        for requirement in term.match_fields:
-            if requirement.key == "metadata.name" and requirement.operator == "In":
-                return requirement.values[0]
-    return ""
 
 
 def scheduler_objection(message: str) -> str:

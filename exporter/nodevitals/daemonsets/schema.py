@@ -25,12 +25,22 @@ class _Affinity(Record, frozen=True):
     node_affinity: _NodeAffinity = _NodeAffinity()
 
 
-class _Binding(Record, frozen=True):
+class Binding(Record, frozen=True):
     node_name: str = ""
     affinity: _Affinity = _Affinity()
 
+    @property
+    def intended_node(self) -> str:
+        """Until it is scheduled, a daemon pod names its node only in its affinity."""
+        required = self.affinity.node_affinity.required
+        for term in (required.node_selector_terms or ()) if required else ():
+            for requirement in term.match_fields:
+                if requirement.key == "metadata.name" and requirement.operator == "In":
+                    return requirement.values[0]
+        return ""
 
-class Template(_Binding, frozen=True):
+
+class Template(Binding, frozen=True):
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: tuple[Toleration, ...] = ()
     host_network: bool = False
@@ -97,7 +107,7 @@ class PodStatus(Record, frozen=True):
 
 class WirePod(Object, frozen=True):
     metadata: LabelledMetadata = LabelledMetadata()
-    spec: _Binding = _Binding()
+    spec: Binding = Binding()
     status: PodStatus = PodStatus()
 
 

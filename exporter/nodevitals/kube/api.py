@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -32,7 +32,7 @@ Query = Mapping[str, str]
 DEADLINE = 10.0
 PAGE_SIZE = 500
 _MAX_RETRY_AFTER = 300
-_METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH"}
+_METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH", "delete": "DELETE"}
 
 
 class Patch(StrEnum):
@@ -113,8 +113,19 @@ class Api(Part):
                 return
             query["continue"] = page.metadata.next_page
 
-    async def create(self, resource: Resource, body: Mapping[str, Any]) -> None:
-        await self._request("create", resource, query={"fieldManager": self._field_manager}, body=body)
+    async def list(self, resource: Resource, selector: Query, kind: type[T]) -> Sequence[T]:
+        return [decode(item, kind) async for page in self.pages(resource, selector) for item in page.items or ()]
+
+    async def text(self, resource: Resource, name: str, query: Query) -> str:
+        return (await self._request("get", resource, name, query=query)).data.decode(errors="replace")
+
+    async def create(self, resource: Resource, body: Mapping[str, Any], *, name: str = "") -> bytes:
+        """Returns the answer. Only a subresource needs a `name`."""
+        query = {"fieldManager": self._field_manager}
+        return (await self._request("create", resource, name, query=query, body=body)).data
+
+    async def delete(self, resource: Resource, name: str) -> None:
+        await self._request("delete", resource, name)
 
     async def patch(self, resource: Resource, name: str, style: Patch, body: Mapping[str, Any]) -> None:
         query = {"fieldManager": self._field_manager} | ({"force": "true"} if style is Patch.APPLY else {})

@@ -10,6 +10,10 @@ NODE_CONDITIONS = {"pods": "PodCacheConsistent", "dns": "ServiceDomainNameResolu
 DAEMON_SET_CONDITION = "DaemonSetPodsReady"
 
 
+OURS = {"labelSelector": "app.kubernetes.io/name=nodevitals"}
+"""Selects the objects that nodevitals and its role make."""
+
+
 def own_labels(component: str) -> dict[str, str]:
     return {"app.kubernetes.io/name": "nodevitals", "app.kubernetes.io/component": component}
 

@@ -12,7 +12,7 @@ from nodevitals.logs import Trouble
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.pacing import Backoff, TokenBucket
 
-Write = Callable[[], Awaitable[None]]
+Write = Callable[[], Awaitable[object]]
 
 _AT_ONCE = 8
 _BEHIND_A_WRITE = 0.1

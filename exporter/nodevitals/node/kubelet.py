@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import os
 import ssl
 from collections.abc import Collection, Mapping
 from http import HTTPStatus
@@ -21,6 +22,8 @@ from nodevitals.threads import in_thread
 
 TIMEOUT = 3.0
 MAX_BYTES = 64 * 1024 * 1024
+SELF_SIGNED = Path("/var/lib/kubelet/pki/kubelet.crt")
+_X509_V_FLAG_NO_CHECK_TIME = 0x200000
 _TLS_ADVICE = "give its CA or its own kubelet.crt with --kubelet-ca, or skip the check with --kubelet-insecure-tls"
 
 
@@ -112,13 +115,22 @@ class Kubelet:
         context.check_hostname = False  # require_name does that
         if self._insecure:
             context.verify_mode = ssl.CERT_NONE
-        elif ca := self._ca or configuration.ssl_ca_cert:
-            # Lets the kubelet's own certificate be the anchor.
-            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-            try:
-                context.load_verify_locations(ca)
-            except OSError as error:
-                raise SourceError(f"cannot load the kubelet's CA from {ca}: {describe(error)}") from None
+        else:
+            self._trust(context)
         if configuration.cert_file:
             context.load_cert_chain(configuration.cert_file, configuration.key_file)
         return context
+
+    def _trust(self, context: ssl.SSLContext) -> None:
+        # Lets the kubelet's own certificate be the anchor.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        anchors = [self._ca or self._api.configuration.ssl_ca_cert]
+        if self._ca in (None, SELF_SIGNED) and os.access(SELF_SIGNED, os.R_OK):
+            anchors.append(SELF_SIGNED)
+            # The kubelet never renews this one, and goes on serving it after its year is over.
+            context.verify_flags |= _X509_V_FLAG_NO_CHECK_TIME
+        for anchor in filter(None, anchors):
+            try:
+                context.load_verify_locations(anchor)
+            except OSError as error:
+                raise SourceError(f"cannot load the kubelet's CA from {anchor}: {describe(error)}") from None

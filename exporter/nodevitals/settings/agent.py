@@ -29,6 +29,9 @@ class AgentSettings(ProcessSettings):
     heartbeat: float = setting(
         values.interval, "DURATION", "How often unchanged Node conditions are written.", default="5m"
     )
+    renew_token: Path | None = setting(
+        Path, "FILE", "The kubeconfig's tokenFile. The Node-bound token in it is renewed long before it expires."
+    )
 
     runtime_endpoint: str | None = setting(
         values.socket_path, "SOCKET", "The runtime's CRI socket. By default, the first known one that answers."
@@ -37,7 +40,7 @@ class AgentSettings(ProcessSettings):
     kubelet_ca: Path | None = setting(
         values.readable_file,
         "FILE",
-        "The CA of the kubelet's certificate, or the kubelet's own kubelet.crt. By default, the cluster's CA.",
+        "The kubelet's CA, or its own certificate. By default, the cluster's CA and kubeadm's kubelet.crt.",
     )
     kubelet_insecure_tls: bool = setting(
         values.switch, "on|off", "Do not verify the kubelet's certificate.", default="off"

@@ -1,0 +1,154 @@
+"""`manifests`, `wait` and `cleanup`."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+import click
+import yaml
+
+from nodevitals.cli.options import StartupError
+from nodevitals.settings import values
+from nodevitals.settings.values import SettingsError
+from nodevitals.text import first_few
+
+if TYPE_CHECKING:
+    from nodevitals.kube.api import Api
+    from nodevitals.rollout.leftovers import Leftover
+
+T = TypeVar("T")
+
+_WRITERS = ("pods", "dns", "controller", "karmada")
+_kubeconfig = click.option(
+    "--kubeconfig", default="", metavar="FILE", help="By default KUBECONFIG, then ~/.kube/config."
+)
+_context = click.option("--context", default="", metavar="NAME", help="The context in it. By default, its current one.")
+
+
+@click.command()
+@click.option("--image", metavar="IMAGE", help="The image built from the Containerfile.")
+@click.option("--namespace", metavar="NAME", help="Where it runs.  [default: nodevitals]")
+@click.option("--crds", is_flag=True, help="Print the CRDs too. Deleting one deletes your markers: never prune them.")
+@click.option("--vars", "file", type=click.File("rb"), help="A YAML file of the role nodevitals_cluster's variables.")
+def manifests(image: str | None, namespace: str | None, crds: bool, file: IO[bytes] | None) -> None:
+    """Print the objects that the cluster role applies, for kubectl or GitOps.
+
+    \b
+    Examples:
+      nodevitals manifests --image registry.example.com/nodevitals:1 --crds | kubectl apply --server-side -f -
+      nodevitals manifests --vars nodevitals.yml >nodevitals-manifests.yaml
+    """
+    from nodevitals.rollout.manifests import render
+    from nodevitals.rollout.variables import PREFIX, read_variables, resolve
+
+    flags = {f"{PREFIX}{name}": text for name, text in (("image", image), ("namespace", namespace)) if text is not None}
+    try:
+        variables = resolve((read_variables(file) if file else {}) | flags)
+    except SettingsError as error:
+        raise StartupError(str(error)) from None
+    if variables[f"{PREFIX}karmada_kubeconfig"]:
+        raise StartupError(f"{PREFIX}karmada_kubeconfig: no Secret is printed; create nodevitals-karmada yourself")
+    click.echo(yaml.safe_dump_all(render(variables, crds=crds), sort_keys=False, explicit_start=True), nl=False)
+
+
+@click.command()
+@_kubeconfig
+@_context
+@click.option("--namespace", type=values.namespace, default="nodevitals", metavar="NAME", show_default=True)
+@click.option("--timeout", type=values.duration, default="10m", metavar="DURATION", show_default=True)
+def wait(kubeconfig: str, context: str, namespace: str, timeout: float) -> None:
+    """Wait until the pods of nodevitals are up to date and ready.
+
+    Nodes that are not Ready are named, and not waited for. Past the timeout it says which node holds the rollout up
+    and why, and exits 1. It exits 2 if it cannot tell.
+
+    \b
+    Example:
+      nodevitals wait --timeout 5m
+    """
+    from nodevitals.rollout.waiting import wait_for_rollout
+
+    outcome = _run(lambda: wait_for_rollout(_api(kubeconfig, context), namespace, timeout=timeout))
+    if outcome.down:
+        click.echo(f"Not waited for, since they are not Ready: {first_few(sorted(outcome.down), 10)}", err=True)
+    if outcome.problems:
+        raise click.ClickException("\n".join(["the rollout has not finished", *outcome.problems]))
+    click.echo("Rolled out.")
+
+
+@click.command()
+@_kubeconfig
+@_context
+@click.option("--namespace", type=values.namespace, metavar="NAME", help="Where our Leases are. By default, anywhere.")
+@click.option("--dry-run", is_flag=True, help="Say what would be removed.")
+@click.option("--only", multiple=True, type=click.Choice(_WRITERS), help="Only what this check or process wrote.")
+@click.option("--node", type=values.object_name, metavar="NAME", help="Only what was written about this node.")
+@click.option("--cluster-name", default="", metavar="NAME", help="This cluster's name in Karmada.")
+@click.option("--karmada-kubeconfig", default="", metavar="FILE", help="How to reach Karmada's API.")
+@click.option("--karmada-context", default="", metavar="NAME", help="The context in that file.")
+def cleanup(dry_run: bool, only: Sequence[str], **place: str) -> None:
+    """After removing nodevitals, take away its conditions, Leases and DNS verdict.
+
+    It first lists the workloads whose readinessGates need nodevitals. Markers, NodePodProbes and marks stay.
+
+    \b
+    Examples:
+      nodevitals cleanup --dry-run
+      nodevitals cleanup --cluster-name member1 --karmada-kubeconfig karmada.yaml
+      nodevitals cleanup --node n7 --only pods --only dns
+    """
+    if bool(place["cluster_name"]) != bool(place["karmada_kubeconfig"]) or (
+        "karmada" in only and not place["cluster_name"]
+    ):
+        raise click.UsageError("cleaning up in Karmada takes both --cluster-name and --karmada-kubeconfig")
+    _run(lambda: _clean_up(only, place, dry_run=dry_run))
+
+
+async def _clean_up(only: Sequence[str], place: dict[str, str], *, dry_run: bool) -> None:
+    from nodevitals.rollout import gates, leftovers
+
+    writers, node = set(only or _WRITERS), place["node"] or ""
+    found: list[Leftover] = []
+    if writers != {"karmada"}:
+        api = _api(place["kubeconfig"], place["context"])
+        if not (only or node) and (gated := await gates.gated_workloads(api)):
+            click.echo("Without nodevitals (or Kruise), these workloads' new pods never pass their readinessGate:")
+            click.echo("".join(f"  {each}\n" for each in gated), nl=False)
+        found += await leftovers.in_cluster(api, writers, namespace=place["namespace"] or "", node=node)
+    await _remove(found, dry_run=dry_run)
+    # Last, so that a Karmada that cannot be reached holds up nothing else.
+    if "karmada" in writers and place["cluster_name"] and not node:
+        karmada = _api(place["karmada_kubeconfig"], place["karmada_context"], flag="--karmada-kubeconfig")
+        await _remove(there := await leftovers.in_karmada(karmada, place["cluster_name"]), dry_run=dry_run)
+        found += there
+    if not found:
+        click.echo("Nothing to remove.")
+
+
+async def _remove(found: Sequence["Leftover"], *, dry_run: bool) -> None:
+    from nodevitals.rollout.leftovers import remove_all
+
+    for kind, group in itertools.groupby(found, lambda leftover: leftover.kind):
+        alike = list(group)
+        if not dry_run:
+            await remove_all(alike)
+        click.echo(f"{'Would remove' if dry_run else 'Removed'} {kind}: {first_few([each.name for each in alike])}")
+
+
+def _api(kubeconfig: str, context: str, *, flag: str = "--kubeconfig") -> "Api":
+    from nodevitals.kube.api import Api
+    from nodevitals.kube.credentials import load_configuration
+
+    file = Path(kubeconfig) if kubeconfig else None
+    return Api(lambda: load_configuration(file, context=context or None, flag=flag), field_manager="nodevitals")
+
+
+def _run(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    from nodevitals.kube.api import ApiError
+
+    try:
+        return asyncio.run(work())
+    except (ApiError, SettingsError) as error:
+        raise StartupError(str(error)) from None

@@ -1,0 +1,57 @@
+"""The workloads whose pods cannot become Ready without a marker's condition."""
+
+from collections import defaultdict
+from http import HTTPStatus
+
+from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.objects import LabelledMetadata, Record
+from nodevitals.kube.resources import POD_PROBE_MARKERS, PODS
+
+
+class _Probe(Record, frozen=True):
+    pod_condition_type: str = ""
+
+
+class _Gate(Record, frozen=True):
+    condition_type: str
+
+
+class _Spec(Record, frozen=True):
+    probes: tuple[_Probe, ...] = ()
+    readiness_gates: tuple[_Gate, ...] = ()
+
+
+class _MarkerOrPod(Record, frozen=True):
+    metadata: LabelledMetadata
+    spec: _Spec = _Spec()
+
+
+async def gated_workloads(api: Api) -> list[str]:
+    try:
+        markers = await api.list(POD_PROBE_MARKERS, {}, _MarkerOrPod)
+    except ApiError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return []
+    served = defaultdict(set)
+    for marker in markers:
+        for probe in marker.spec.probes:
+            if probe.pod_condition_type:
+                served[marker.metadata.namespace].add(probe.pod_condition_type)
+    return sorted(
+        {
+            f"{_workload(pod.metadata)}: {gate.condition_type}"
+            for namespace, types in served.items()
+            for pod in await api.list(PODS.within(namespace), {}, _MarkerOrPod)
+            for gate in pod.spec.readiness_gates
+            if gate.condition_type in types
+        }
+    )
+
+
+def _workload(pod: LabelledMetadata) -> str:
+    kind, name = (pod.controller.kind, pod.controller.name) if pod.controller else ("Pod", pod.name)
+    suffix = f"-{pod.labels.get('pod-template-hash')}"
+    if kind == "ReplicaSet" and name.endswith(suffix):
+        kind, name = "Deployment", name.removesuffix(suffix)
+    return f"{kind} {pod.namespace}/{name}"

@@ -1,0 +1,25 @@
+"""Renders the cluster role's templates without Ansible."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import yaml
+
+from nodevitals.rollout.variables import PREFIX, ROLE
+from nodevitals.settings import values
+
+
+def render(variables: Mapping[str, Any], *, crds: bool) -> list[dict[str, Any]]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ROLE / "templates"), undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters.update(to_json=json.dumps, bool=lambda value: values.switch(str(value)))
+    texts = [file.read_text() for file in sorted(ROLE.glob("files/crds/*.yaml"))] if crds else []
+    namespace = variables[f"{PREFIX}namespace"]
+    # Kubernetes' own namespaces are not ours to label, or to prune.
+    if namespace != "default" and not namespace.startswith("kube-"):
+        texts.append(environment.get_template("namespace.yml.j2").render(variables))
+    texts.append(environment.get_template("manifests.yml.j2").render(variables))
+    return [each for text in texts for each in yaml.safe_load_all(text)]

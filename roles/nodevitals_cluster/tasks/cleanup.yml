@@ -1,0 +1,65 @@
+---
+- name: Remove conditions and Leases
+  vars:
+    # An agent on a host may be running a check that no pod does.
+    checks_off: "{{ [] if nodevitals_cluster_host_agents | bool else ['pods', 'dns'] | reject('in', nodevitals_cluster_agent_checks) }}"
+    only: "{{ checks_off if nodevitals_cluster_state == 'present' else [] }}"
+  ansible.builtin.command:
+    argv: >-
+      {{ __nodevitals_cluster_command + ['cleanup'] + __nodevitals_cluster_api_flags
+         + ['--only'] | product(only) | flatten + (['--dry-run'] if ansible_check_mode else []) }}
+  register: __nodevitals_cluster_cleaned
+  check_mode: false
+  changed_when: "'Nothing to remove.' not in __nodevitals_cluster_cleaned.stdout_lines"
+  when: nodevitals_cluster_state == 'absent' or only != []
+
+- name: Show what was removed, and which workloads need nodevitals
+  ansible.builtin.debug:
+    msg: "{{ __nodevitals_cluster_cleaned.stdout_lines }}"
+  when: __nodevitals_cluster_cleaned is not skipped
+
+- name: Leave Karmada
+  vars:
+    former: "{{ __nodevitals_cluster_found.deployments.0.spec.template.spec.containers.0.env | default([]) | selectattr('value', 'defined') }}"
+    former_values: "{{ former | items2dict(key_name='name') }}"
+    karmada_cluster: "{{ former_values.NODEVITALS_CLUSTER_NAME | default(nodevitals_cluster_karmada_cluster) }}"
+    karmada_context: "{{ former_values.NODEVITALS_KARMADA_CONTEXT | default(nodevitals_cluster_karmada_context) }}"
+  when: karmada_cluster != '' and (nodevitals_cluster_state == 'absent' or nodevitals_cluster_karmada_cluster == '')
+  block:
+    - name: Read Karmada's kubeconfig
+      kubernetes.core.k8s_info:
+        kind: Secret
+        namespace: "{{ nodevitals_cluster_namespace }}"
+        name: nodevitals-karmada
+      register: __nodevitals_cluster_secret
+      no_log: true
+
+    - name: Remove our condition from Karmada's Cluster
+      ansible.builtin.command:
+        argv: >-
+          {{ __nodevitals_cluster_command + ['cleanup', '--only=karmada', '--karmada-kubeconfig=/dev/stdin']
+             + ['--cluster-name=' ~ karmada_cluster, '--karmada-context=' ~ karmada_context] + (['--dry-run'] if ansible_check_mode else []) }}
+        stdin: "{{ __nodevitals_cluster_secret.resources.0.data.kubeconfig | b64decode }}"
+      register: __nodevitals_cluster_left
+      check_mode: false
+      changed_when: "'Nothing to remove.' not in __nodevitals_cluster_left.stdout_lines"
+      failed_when: false
+      no_log: true
+      when: __nodevitals_cluster_secret.resources != []
+
+    - name: Say why Karmada's condition is still there
+      ansible.builtin.fail:
+        msg: >-
+          {{ __nodevitals_cluster_left.stderr }}
+          From a machine that reaches Karmada, run: nodevitals cleanup --only karmada --cluster-name {{ karmada_cluster }}
+          --karmada-kubeconfig FILE. Then delete the Secret nodevitals-karmada.
+      when: __nodevitals_cluster_left.rc | default(0) != 0
+
+    - name: Delete the Secret, if the role made it
+      kubernetes.core.k8s:
+        state: absent
+        kind: Secret
+        namespace: "{{ nodevitals_cluster_namespace }}"
+        name: nodevitals-karmada
+      no_log: true
+      when: __nodevitals_cluster_secret.resources.0.metadata.labels['app.kubernetes.io/name'] | default('') == 'nodevitals'

@@ -1,0 +1,74 @@
+---
+- name: Find the Python that runs the modules
+  ansible.builtin.setup:
+    gather_subset: ["!all", "!min", python]
+  when: ansible_facts.python is undefined
+
+- name: Check the variables
+  vars:
+    names: "{{ query('ansible.builtin.varnames', '^nodevitals_cluster_') | reject('eq', 'nodevitals_cluster_karmada_kubeconfig') | list }}"
+    placeholder: "{{ {'nodevitals_cluster_image': 'unused'} if nodevitals_cluster_state == 'absent' else {} }}"
+  ansible.builtin.command:
+    argv: "{{ __nodevitals_cluster_command + ['manifests', '--vars=-'] }}"
+    stdin: "{{ dict(names | zip(query('ansible.builtin.vars', *names))) | combine(placeholder) | to_json(ensure_ascii=false) }}"
+  register: __nodevitals_cluster_checked
+  check_mode: false
+  changed_when: false
+  failed_when: false
+
+- name: Refuse variables that cannot work
+  ansible.builtin.assert:
+    quiet: true
+    that: item.holds
+    fail_msg: "{{ item.otherwise }}"
+  loop_control: {label: "{{ item.about }}"}
+  loop:
+    - about: package
+      holds: "{{ 'No module named' not in __nodevitals_cluster_checked.stderr }}"
+      otherwise: "{{ ansible_facts.python.executable }} lacks the nodevitals package: install it there with pip."
+    - about: values
+      holds: "{{ __nodevitals_cluster_checked.rc == 0 }}"
+      otherwise: "{{ __nodevitals_cluster_checked.stderr | replace('Error: ', '') }}"
+    - about: Karmada
+      holds: "{{ nodevitals_cluster_karmada_kubeconfig == '' or nodevitals_cluster_karmada_cluster != '' }}"
+      otherwise: nodevitals_cluster_karmada_kubeconfig needs nodevitals_cluster_karmada_cluster.
+
+- name: Look at the cluster
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Refuse a cluster where it cannot work
+  vars:
+    elsewhere: "{{ __nodevitals_cluster_workloads | map(attribute='metadata.namespace') | reject('eq', nodevitals_cluster_namespace) | list }}"
+    level: "{{ __nodevitals_cluster_found.namespace.0.metadata.labels['pod-security.kubernetes.io/enforce'] | default('privileged') }}"
+  ansible.builtin.assert:
+    quiet: true
+    that: item.holds
+    fail_msg: "{{ item.otherwise }}"
+  loop_control: {label: "{{ item.about }}"}
+  loop:
+    - about: version
+      holds: "{{ __nodevitals_cluster_version is version('1.30', '>=') }}"
+      otherwise: Kubernetes {{ __nodevitals_cluster_version }} is too old. Confining agents to their own node takes 1.30.
+    - about: one installation
+      holds: "{{ elsewhere == [] }}"
+      otherwise: nodevitals already runs in the namespace {{ elsewhere | first | default('') }}. Set nodevitals_cluster_namespace to that.
+    - about: pod security
+      holds: >-
+        {{ level == 'privileged' or nodevitals_cluster_state == 'absent' or nodevitals_cluster_agent_checks | reject('eq', 'dns') | list == [] }}
+      otherwise: The namespace {{ nodevitals_cluster_namespace }} enforces the {{ level }} Pod Security level. The agent needs privileged.
+
+- name: Warn of a kubelet that cannot be read
+  ansible.builtin.debug:
+    msg: >-
+      Before Kubernetes 1.33, reading the kubelet takes nodevitals_cluster_nodes_proxy. Without it the other three views
+      are compared, and PodCacheConsistent is never True.
+  when:
+    - __nodevitals_cluster_version is version('1.33', '<')
+    - not nodevitals_cluster_nodes_proxy | bool
+
+- name: Render the objects
+  ansible.builtin.set_fact:
+    __nodevitals_cluster_wanted: >-
+      {{ lookup('ansible.builtin.template', 'manifests.yml.j2') | from_yaml_all | list if nodevitals_cluster_state == 'present' else [] }}
+    __nodevitals_cluster_possible: >-
+      {{ lookup('ansible.builtin.template', 'manifests.yml.j2', template_vars=__nodevitals_cluster_every_option) | from_yaml_all | list }}

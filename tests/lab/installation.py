@@ -1,0 +1,65 @@
+"""nodevitals in the lab, as the cluster role installs it."""
+
+import json
+
+from tests.lab import image
+from tests.lab.cluster import NODES, ROOT
+from tests.lab.playbooks import play
+from tests.lab.workload import Pod
+from tests.waiting import wait_for
+
+APPS = "/apis/apps/v1/namespaces/nodevitals"
+OWN_PODS = "/api/v1/namespaces/nodevitals/pods"
+CONDITIONS = ("PodCacheConsistent", "ServiceDomainNameResolutionReady", "DaemonSetPodsReady")
+
+
+def deploy(lab, *options, passes=True, **variables):
+    image.load(lab)
+    variables = {"nodevitals_cluster_image": image.IMAGE, "nodevitals_cluster_timeout": "3m", **variables}
+    return play("cluster", variables, *options, lab=lab, passes=passes)
+
+
+def pods(lab, component, node=None):
+    """The deployed pods that are not being deleted."""
+    listed = lab.get(f"{OWN_PODS}?labelSelector=app.kubernetes.io/component={component}")["items"]
+    return [
+        Pod(lab, pod["metadata"]["name"], "nodevitals")
+        for pod in listed
+        if node in (None, pod["spec"].get("nodeName")) and not pod["metadata"].get("deletionTimestamp")
+    ]
+
+
+def remove_processes(lab):
+    """And what they wrote. The accounts and policies stay."""
+    for kind in ("daemonsets", "deployments", "replicasets"):
+        lab.api("DELETE", f"{APPS}/{kind}")
+    wait_for(lambda: not lab.api("DELETE", OWN_PODS)["items"], "our pods to go", timeout=120)
+    for node in NODES:
+        for condition_type in CONDITIONS:
+            if lab.condition(node, condition_type):
+                lab.remove_condition(node, condition_type)
+    lab.api("DELETE", "/apis/coordination.k8s.io/v1/namespaces/nodevitals/leases")
+    lab.api("DELETE", "/api/v1/namespaces/nodevitals/configmaps/nodevitals-dns-verdict")
+
+
+def pod_templates(lab):
+    """By component. The first call runs the playbook, and then stops its processes to make room for a test's own."""
+    image.load(lab)
+    file = lab.state / f"templates-{image.digest(ROOT / 'roles/nodevitals_cluster')}.json"
+    if not file.exists():
+        forget(lab)
+        deploy(lab)
+        workloads = [each for kind in ("daemonsets", "deployments") for each in lab.get(f"{APPS}/{kind}")["items"]]
+        remove_processes(lab)
+        lab.remove_crd()
+        components = (each["metadata"]["labels"]["app.kubernetes.io/component"] for each in workloads)
+        file.write_text(
+            json.dumps(dict(zip(components, (each["spec"]["template"] for each in workloads), strict=True)))
+        )
+    return json.loads(file.read_text())
+
+
+def forget(lab):
+    """The accounts or policies may have changed, so the next test must run the playbook again."""
+    for file in lab.state.glob("templates-*.json"):
+        file.unlink()
