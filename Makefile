@@ -21,10 +21,11 @@ test: .venv/installed ## run every test; the cluster tests skip, saying why, whe
 test-fast: .venv/installed ## run the tests that need no cluster
 	$(BIN)/pytest tests/unit tests/integration $(ARGS)
 
-lint: .venv/installed ## ruff on all code, strict mypy on the source
+lint: .venv/installed ## ruff on all code, strict mypy on the source, ansible-lint on the collection
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint
 
 dashboards: .venv/installed ## regenerate dashboards/*.json
 	$(BIN)/python -m dashboards.generator

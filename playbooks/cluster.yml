@@ -7,4 +7,4 @@
     # Not a Python that Ansible discovers: this one has the nodevitals and kubernetes packages.
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   roles:
-    - nodevitals.nodevitals.nodevitals_cluster
+    - nodevitals_cluster

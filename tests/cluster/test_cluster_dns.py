@@ -11,7 +11,7 @@ import yaml
 
 from tests.lab import faults
 from tests.lab.cluster import API_SERVER
-from tests.lab.stand_ins import custom_resource, repeating
+from tests.lab.stand_ins import karmada_cluster, repeating
 from tests.waiting import wait_for, wait_until_equal
 
 CONDITION = "ServiceDomainNameResolutionReady"
@@ -28,12 +28,7 @@ QUICK_LEASE = {
 @pytest.fixture
 def karmada(lab):
     """Settings for a controller that writes to a stand-in Cluster."""
-    with custom_resource(lab, "cluster.karmada.io", "Cluster", scope="Cluster"):
-        lab.api(
-            "POST",
-            CLUSTERS,
-            {"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": "member"}},
-        )
+    with karmada_cluster(lab, "member"):
         yield {"cluster_name": "member", "karmada_kubeconfig": lab.state / "admin.conf", "karmada_context": "lab"}
 
 

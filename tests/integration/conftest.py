@@ -55,6 +55,8 @@ def kubelet_certificate(tmp_path_factory):
         {new} -subj /CN=n1 -CA ca.crt -CAkey ca.key -keyout kubelet.key -out leaf.crt \
             -addext subjectAltName=DNS:n1 -addext basicConstraints=CA:FALSE
         {new} -subj /CN=stranger -keyout stranger.key -out stranger.crt
+        openssl req -new -key kubelet.key -subj /CN=n1 -addext subjectAltName=DNS:n1 |
+            openssl x509 -req -copy_extensions copy -CA ca.crt -CAkey ca.key -days -1 | cat - ca.crt >expired.crt
         cat leaf.crt ca.crt >kubelet.crt"""
     subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
     return folder

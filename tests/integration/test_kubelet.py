@@ -1,4 +1,6 @@
-"""Kubelets that the lab does not have: kubeadm's self-signed one, and the read-only port."""
+"""Kubelets that the lab does not have: other certificates, and the read-only port."""
+
+import ssl
 
 import msgspec
 import pytest
@@ -26,6 +28,18 @@ async def test_the_kubelets_own_certificate_is_accepted_though_it_has_no_ip(serv
     server = Script(PODS)
     assert await read(await serve(server, tls=server_tls(kubelet_certificate)), ca=kubelet_certificate / file) == ["u"]
     assert "Authorization: Bearer secret\r\n" in server.requests[0]
+
+
+async def test_kubeadms_certificate_is_trusted_by_default_even_after_its_year(serve, kubelet_certificate, monkeypatch):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(kubelet_certificate / "expired.crt", kubelet_certificate / "kubelet.key")
+    port = await serve(Script(PODS), tls=tls)
+    monkeypatch.setattr("nodevitals.node.kubelet.SELF_SIGNED", kubelet_certificate / "expired.crt")
+    assert await read(port) == ["u"]
+    with pytest.raises(SourceError, match="not for this node"):
+        await read(port, name="n2")
+    with pytest.raises(SourceError, match="has expired"):
+        await read(port, ca=kubelet_certificate / "ca.crt")
 
 
 @pytest.mark.parametrize(("name", "file"), [("n1", "stranger.crt"), ("n2", "kubelet.crt"), ("n1", None)])

@@ -98,10 +98,9 @@ class Lab:
                 libc.setns(own.fileno(), _CLONE_NEWNET)
 
     def http(self, url, *, method="GET", body=None, headers=None):
-        """The status and the text."""
-        opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self._admin_tls)
-        )
+        """The status and the text. It signs in as the administrator, unless the headers hold a token."""
+        tls = self._new_tls() if "Authorization" in (headers or {}) else self._admin_tls
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
         with self.network():
             try:
                 with opener.open(urllib.request.Request(url, body, headers or {}, method=method), timeout=20) as reply:
@@ -193,9 +192,13 @@ class Lab:
         kubeconfig.write_text(yaml.safe_dump(content))
         return kubeconfig
 
-    @cached_property
-    def _admin_tls(self):
+    def _new_tls(self):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(self.state / "ca.crt")
+        return context
+
+    @cached_property
+    def _admin_tls(self):
+        context = self._new_tls()
         context.load_cert_chain(self.state / "admin.crt", self.state / "admin.key")
         return context

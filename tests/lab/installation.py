@@ -4,7 +4,7 @@ import json
 
 from tests.lab import image
 from tests.lab.cluster import NODES, ROOT
-from tests.lab.playbooks import play
+from tests.lab.playbooks import BIN, play
 from tests.lab.workload import Pod
 from tests.waiting import wait_for
 
@@ -17,6 +17,15 @@ def deploy(lab, *options, passes=True, **variables):
     image.load(lab)
     variables = {"nodevitals_cluster_image": image.IMAGE, "nodevitals_cluster_timeout": "3m", **variables}
     return play("cluster", variables, *options, lab=lab, passes=passes)
+
+
+def apply_manifests(lab, tmp_path, **variables):
+    """The other way to install, which takes no Ansible. Variables lack the role's prefix."""
+    image.load(lab)
+    file = tmp_path / "variables.yml"
+    file.write_text(json.dumps({f"nodevitals_cluster_{name}": value for name, value in variables.items()}))
+    printed = lab.run(None, BIN / "nodevitals", "manifests", "--image", image.IMAGE, "--vars", file)
+    lab.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=printed)
 
 
 def pods(lab, component, node=None):
@@ -45,7 +54,7 @@ def remove_processes(lab):
 def pod_templates(lab):
     """By component. The first call runs the playbook, and then stops its processes to make room for a test's own."""
     image.load(lab)
-    file = lab.state / f"templates-{image.digest(ROOT / 'roles/nodevitals_cluster')}.json"
+    file = lab.state / f"templates-{image.digest(ROOT / 'roles/nodevitals_cluster/templates')}.json"
     if not file.exists():
         forget(lab)
         deploy(lab)

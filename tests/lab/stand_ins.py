@@ -33,6 +33,19 @@ def custom_resource(lab, group, kind, *, scope, version="v1alpha1"):
 
 
 @contextlib.contextmanager
+def karmada_cluster(lab, name):
+    """Yields the path of the Cluster."""
+    with custom_resource(lab, "cluster.karmada.io", "Cluster", scope="Cluster"):
+        clusters = "/apis/cluster.karmada.io/v1alpha1/clusters"
+        lab.api(
+            "POST",
+            clusters,
+            {"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name}},
+        )
+        yield f"{clusters}/{name}"
+
+
+@contextlib.contextmanager
 def repeating(action, interval):
     stop, failures = threading.Event(), []
 

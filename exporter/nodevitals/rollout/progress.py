@@ -131,7 +131,7 @@ def obstacle(pod: RollingPod) -> str:
     for container in pod.status.container_statuses:
         if ended := container.state.terminated or container.last_state.terminated:
             last_words = ended.message.strip().rpartition("\n")[2]
-            return f"it exits with status {ended.exit_code}: {last_words or ended.reason}"
+            return f"it exits with status {ended.exit_code} ({ended.reason}): {last_words}"
         if (waiting := container.state.waiting) and waiting.message:
             return f"{waiting.reason}: {waiting.message}"
     return ""

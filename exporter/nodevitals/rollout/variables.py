@@ -103,7 +103,7 @@ def _check(value: Any, spec: Mapping[str, Any]) -> None:
     elif spec["type"] in _TYPES:
         wanted, in_words = _TYPES[spec["type"]]
         if not isinstance(value, wanted):
-            raise ValueError(f"expected {in_words}, not {value!r}")
+            raise ValueError(f"expected {in_words}")
     if "choices" in spec:
         for each in value if isinstance(value, list) else [value]:
             values.one_of(*spec["choices"])(str(each))

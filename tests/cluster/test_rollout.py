@@ -1,0 +1,186 @@
+"""The cluster role from end to end, and `manifests`, `wait` and `cleanup` beside it."""
+
+import base64
+import os
+import signal
+import subprocess
+
+import pytest
+import yaml
+
+from tests.lab import image, installation
+from tests.lab.cluster import NODES, OWN_CRD
+from tests.lab.installation import APPS, CONDITIONS
+from tests.lab.processes import COMMAND, QUICK, Running
+from tests.lab.stand_ins import karmada_cluster, nodes_without_kubelets
+from tests.lab.workload import daemon_set, ready_endpoints
+from tests.waiting import wait_for, wait_until_equal
+
+pytestmark = pytest.mark.timeout(900)
+
+KINDS = "all,sa,secrets,cm,pdb,leases,roles,rolebindings,clusterroles,clusterrolebindings,crds,ns"
+KINDS += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
+
+
+def ours(lab):
+    return set(lab.kubectl("get", KINDS, "-A", "-l", "app.kubernetes.io/name=nodevitals", "-o", "name").split())
+
+
+def statuses(lab):
+    return {lab.condition(node, each).get("status") for node in NODES for each in CONDITIONS}
+
+
+def variables_of(lab, name):
+    [container] = lab.get(f"{APPS}/daemonsets/{name}")["spec"]["template"]["spec"]["containers"]
+    return {each["name"]: each.get("value") for each in container["env"]}
+
+
+def nodevitals(lab, *arguments):
+    done = subprocess.run(lab.command(None, COMMAND, *arguments), env=lab.environment, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture
+def shop(lab):
+    yield lambda: lab.apply_example("readiness-gate.yaml")
+    lab.kubectl("delete", "--ignore-not-found", "deployment/shop", "service/shop")
+
+
+def test_a_dry_run_an_installation_a_second_run_an_upgrade_and_a_removal(lab, deploy, shop):
+    installation.forget(lab)
+    kubeconfig = lab.kubectl("config", "view", "--flatten")
+    key = yaml.safe_load(kubeconfig)["users"][0]["user"]["client-key-data"]
+    settings = {
+        "nodevitals_cluster_agent_settings": QUICK,
+        "nodevitals_cluster_agent_max_unavailable": "100%",
+        "nodevitals_cluster_karmada_cluster": "member",
+        "nodevitals_cluster_karmada_kubeconfig": kubeconfig,
+    }
+
+    def play(*options, **changes):
+        done = deploy("--diff", "-vvv", *options, **settings | changes)
+        assert key[40:80] not in done.output
+        assert base64.b64encode(kubeconfig.encode()).decode()[-80:] not in done.output
+        return done
+
+    before = ours(lab)
+    dry = play("--check", nodevitals_cluster_namespace="fresh")
+    assert (dry.changed > 0, "DaemonSet/nodevitals-agent" in dry.output, ours(lab)) == (True, True, before)
+
+    with karmada_cluster(lab, "member") as cluster:
+        play()
+        # True on n1 takes its self-signed certificate, and on n2 one from the cluster's CA.
+        wait_until_equal(lambda: statuses(lab), {"True"})
+        wait_until_equal(
+            lambda: [each["status"] for each in lab.get(cluster).get("status", {}).get("conditions", ())], ["True"]
+        )
+        shop()
+        wait_until_equal(lambda: len(ready_endpoints(lab, "shop")), 2)
+
+        [agent] = map(Running, installation.pods(lab, "agent", "n1"))
+        pid, errors = agent.pid, agent.metric("source_syncs_total", source="runtime", result="error")
+        lab.run("n1", "rm", "/run/containerd/containerd.sock")
+        os.kill(lab.daemon("containerd", "n1"), signal.SIGKILL)
+        wait_for(lambda: agent.metric("source_syncs_total", source="runtime", result="error") > errors)
+        agent.wait_for_more(2, "source_syncs_total", source="runtime", result="success")
+        assert agent.pid == pid
+
+        assert play().changed == 0
+
+        newer = image.IMAGE.replace(":1", ":2")
+        for node in NODES:
+            lab.run(node, "ctr", "-n", "k8s.io", "images", "tag", "--force", image.IMAGE, newer)
+        settings |= {"nodevitals_cluster_image": newer, "nodevitals_cluster_single_pod": True}
+        dry = play("--check")
+        assert (newer in dry.output, lab.get(f"{APPS}/daemonsets/nodevitals-agent")["metadata"]["generation"]) == (
+            True,
+            1,
+        )
+        play()
+        [folded] = lab.get(f"{APPS}/daemonsets")["items"]
+        assert (folded["metadata"]["generation"], folded["status"]["updatedNumberScheduled"]) == (2, 2)
+        [agent] = map(Running, installation.pods(lab, "agent", "n1"))
+        wait_until_equal(lambda: agent.scrape().by("check", "nodevitals_check_up"), {"probes": 1, "pods": 1, "dns": 1})
+        assert "serviceaccount/nodevitals-dns-agent" not in ours(lab)
+
+        removal = play(nodevitals_cluster_state="absent", nodevitals_cluster_image="")
+        assert "Deployment default/shop: example.com/stocked" in removal.output
+        kept = {"namespace", "customresourcedefinition.apiextensions.k8s.io"}
+        wait_until_equal(lambda: {name.partition("/")[0] for name in ours(lab)}, kept)
+        assert (statuses(lab), lab.get(cluster)["status"]["conditions"]) == ({None}, [])
+        assert lab.condition("n1", "Ready")["status"] == "True"
+        assert lab.kubectl("get", "podprobemarkers", "-o", "name") == "podprobemarker.apps.kruise.io/shop\n"
+        assert deploy(nodevitals_cluster_state="absent").changed == 0
+
+
+def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(lab, deploy):
+    theirs = yaml.safe_load(OWN_CRD.read_text())
+    theirs["metadata"] = {"name": theirs["metadata"]["name"]}
+    lab.apply(theirs, daemon_set("kruise-daemon", nodeSelector={"no": "node"}))
+    awkward = 'a: b\n- {{ 1 + 1 }} $(HOME) "é🙂'
+    failed = deploy(
+        passes=False,
+        nodevitals_cluster_timeout="15s",
+        nodevitals_cluster_runtime_socket="/run/absent/cri.sock",
+        nodevitals_cluster_pod_annotations={"note": {"__ansible_unsafe": awkward}},
+    )
+    for node in NODES:
+        assert f"node {node}, pod nodevitals-agent-" in failed.output
+    assert "/run/absent is not a directory" in failed.output
+    assert [name for name in ours(lab) if name.startswith("customresourcedefinition")] == []
+    assert variables_of(lab, "nodevitals-agent")["NODEVITALS_PROBE_STATUS"] == "off"
+    assert lab.get(f"{APPS}/daemonsets/nodevitals-agent")["spec"]["template"]["metadata"]["annotations"] == {
+        "note": awkward
+    }
+
+
+def test_printed_manifests_install_and_wait_explains_what_is_stuck(lab, installed, deploy, tmp_path, unique):
+    assert nodevitals(lab, "wait") == (
+        2,
+        "Error: nodevitals is not installed in the namespace nodevitals: see --namespace\n",
+    )
+    linux, dead, silent = {"kubernetes.io/os": "linux"}, unique("dead"), unique("silent")
+    others = {
+        unique("windows"): ({"kubernetes.io/os": "windows"}, []),
+        unique("virtual"): (linux | {"type": "virtual-kubelet"}, []),
+    }
+    settings = {
+        "agent_checks": ["pods"],
+        "controller_replicas": 1,
+        "controller_node_selector": {"kubernetes.io/hostname": "n1"},
+    }
+
+    def said(text):
+        return wait_for(lambda: (answer := nodevitals(lab, "wait", "--timeout", "1s")) and text in answer[1] and answer)
+
+    with nodes_without_kubelets(lab, others | {dead: (linux, []), silent: (linux, [])}):
+        not_ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+        lab.api("PATCH", f"/api/v1/nodes/{dead}/status", not_ready, patch="strategic-merge")
+        # kube-proxy has that port.
+        installation.apply_manifests(lab, tmp_path, agent_port=10256, **settings)
+        status, text = said("it exits with status 2 (Error): Error: cannot listen on :10256")
+        assert (status, "0 of 4 pods" in text, f"node {silent}, pod" in text) == (1, True, True)
+        assert "it cannot be scheduled" in text
+
+        lab.api("PATCH", f"/api/v1/nodes/{silent}/status", not_ready, patch="strategic-merge")
+        installation.apply_manifests(
+            lab, tmp_path, runtime_socket="/run/containerd/none", agent_max_unavailable="100%", **settings
+        )
+        said("it is not ready, and logs: ")
+
+        installation.apply_manifests(lab, tmp_path, agent_max_unavailable="100%", **settings)
+        down = f"Not waited for, since they are not Ready: {dead}, {silent}\n"
+        assert nodevitals(lab, "wait", "--timeout", "2m") == (0, f"Rolled out.\n{down}")
+    lab.api("DELETE", f"{APPS}/daemonsets")
+    lab.api(
+        "DELETE",
+        f"{installation.OWN_PODS}?fieldSelector=spec.nodeName!=n1,spec.nodeName!=n2",
+        {"gracePeriodSeconds": 0},
+    )
+    wait_for(lambda: not lab.get(f"{installation.OWN_PODS}?labelSelector=app.kubernetes.io/component=agent")["items"])
+
+    only = ("cleanup", "--only", "pods", "--node", "n2")
+    assert nodevitals(lab, *only, "--dry-run") == (0, "Would remove our conditions on Nodes: n2\n")
+    assert nodevitals(lab, *only) == (0, "Removed our conditions on Nodes: n2\n")
+    assert nodevitals(lab, *only) == (0, "Nothing to remove.\n")
+    assert [bool(lab.condition(node, "PodCacheConsistent")) for node in NODES] == [True, False]

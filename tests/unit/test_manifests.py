@@ -1,0 +1,179 @@
+"""What the cluster role's templates give, and what its variables refuse."""
+
+import json
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from nodevitals import __version__
+from nodevitals.cli import main
+from nodevitals.rollout.manifests import render
+from nodevitals.rollout.variables import PREFIX, resolve
+from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.controller import ControllerSettings
+from nodevitals.settings.declare import load
+from nodevitals.settings.values import SettingsError
+from tests.lab.cluster import ROOT
+
+
+def objects(**variables):
+    return render(resolve({PREFIX + name: value for name, value in ({"image": "a:1"} | variables).items()}), crds=False)
+
+
+def pods(**variables):
+    workloads = [each for each in objects(**variables) if "template" in each.get("spec", {})]
+    return {each["metadata"]["name"].removeprefix("nodevitals-"): each["spec"]["template"] for each in workloads}
+
+
+def settings(pod, settings_type=AgentSettings):
+    """As the process will read them, once Kubernetes has expanded its $."""
+    given = {each["name"]: each.get("value", "").replace("$$", "$") for each in pod["spec"]["containers"][0]["env"]}
+    return load(settings_type, flags={}, environ=given, config=None)
+
+
+def manifests(tmp_path, content, *arguments):
+    (tmp_path / "vars.yml").write_bytes(content)
+    return CliRunner().invoke(main, ["manifests", "--vars", str(tmp_path / "vars.yml"), *arguments])
+
+
+@pytest.mark.parametrize(
+    ("variables", "checks"),
+    [
+        ({}, {"agent": ("probes", "pods"), "dns-agent": ("dns",)}),
+        ({"single_pod": True}, {"agent": ("probes", "pods", "dns")}),
+        ({"single_pod": "no"}, {"agent": ("probes", "pods"), "dns-agent": ("dns",)}),
+        ({"agent_checks": ["dns"], "single_pod": True}, {"dns-agent": ("dns",)}),
+        ({"agent_checks": ["pods"]}, {"agent": ("pods",)}),
+        ({"agent_checks": []}, {}),
+    ],
+)
+def test_each_check_runs_in_exactly_one_daemonset_which_has_its_own_account(variables, checks):
+    assert {name: settings(pod).checks for name, pod in pods(**variables).items() if name != "controller"} == checks
+    accounts = [each["metadata"]["name"] for each in objects(**variables) if each["kind"] == "ServiceAccount"]
+    assert accounts == [pod["spec"]["serviceAccountName"] for pod in pods(**variables).values()]
+
+
+def test_only_the_agent_touches_the_host_and_no_pod_has_powers():
+    for name, pod in pods(karmada_cluster="member").items():
+        spec, [container] = pod["spec"], pod["spec"]["containers"]
+        assert container["securityContext"] == {
+            "privileged": False,
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        }
+        host_paths = [volume["name"] for volume in spec.get("volumes", ()) if "hostPath" in volume]
+        assert all(mount["readOnly"] for mount in container.get("volumeMounts", ()) if mount["name"] in host_paths)
+        on_host = (bool(host_paths), "hostNetwork" in spec, not spec["securityContext"]["runAsNonRoot"])
+        assert on_host == (name == "agent",) * 3
+
+
+def test_the_controller_does_not_need_the_dns_that_it_reports_on():
+    assert pods()["controller"]["spec"]["dnsPolicy"] == "Default"
+
+
+def test_no_rule_has_a_wildcard_or_secrets_and_the_wide_ones_come_only_on_request():
+    def granted(**variables):
+        rules = [rule for each in objects(host_agents=True, **variables) for rule in each.get("rules", ())]
+        return {word for rule in rules for words in rule.values() for word in words}
+
+    assert not granted() & {"*", "secrets", "nodes/proxy", "delete", "update"}
+    assert granted(nodes_proxy=True) - granted() == {"nodes/proxy"}
+    assert "pods/status" in granted() - granted(controller_checks=["dns"])
+
+
+def test_settings_reach_the_processes_as_written():
+    given = {"exec_namespaces": [], "probe-output": False, "dns-names": ["a.test", "b.test"], "heartbeat": None}
+    made = pods(agent_settings=given, controller_settings={"dns-quorum": 0.5}, runtime_socket="unix:///run/x/y.sock")
+    agent = settings(made["agent"])
+    assert (agent.exec_namespaces, agent.probe_output, agent.dns_names) == ((), False, ("a.test", "b.test"))
+    assert (agent.heartbeat, agent.runtime_endpoint) == (300, "/host/runtime/y.sock")
+    assert {"name": "runtime", "hostPath": {"path": "/run/x", "type": "Directory"}} in made["agent"]["spec"]["volumes"]
+    assert settings(made["controller"], ControllerSettings).dns_quorum == 0.5
+
+
+def test_an_empty_list_that_confines_does_not_become_the_default():
+    assert settings(pods(agent_settings={"exec-namespaces": None})["agent"]).exec_namespaces == ()
+
+
+@pytest.mark.parametrize("text", ["a: b\n---\nkind: X", '"}, {', "{{ 1 + 1 }}", "$(HOME)$$", "é🙂", "no", "1e3", "# a"])
+def test_a_value_stays_text(text):
+    word = "".join(text.split()).replace(",", "")
+    made = pods(
+        image=word,
+        pod_annotations={text: text},
+        pod_labels={"app.kubernetes.io/name": text},
+        agent_priority_class=text,
+        image_pull_secrets=[text],
+        agent_node_selector={"a": text, "b": True},
+        agent_settings={"container-resources": [word]},
+        runtime_socket=f"/{text}/a.sock",
+    )
+    pod, spec = made["agent"], made["agent"]["spec"]
+    assert (pod["metadata"]["annotations"], spec["containers"][0]["image"]) == ({text: text}, word)
+    assert (spec["priorityClassName"], spec["imagePullSecrets"]) == (text, [{"name": text}])
+    assert spec["nodeSelector"] == {"a": text, "b": "true", "kubernetes.io/os": "linux"}
+    assert (spec["volumes"][-1]["hostPath"]["path"], settings(pod).container_resources) == (f"/{text}", (word,))
+    assert "$(" not in json.dumps(spec["containers"][0]["env"]).replace("$$", "")
+    assert pod["metadata"]["labels"]["app.kubernetes.io/name"] == "nodevitals"
+
+
+@pytest.mark.parametrize(
+    ("variables", "said"),
+    [
+        ({"image": ""}, r"image \(--image\) is required"),
+        ({"imge": "a"}, "did you mean nodevitals_cluster_image"),
+        ({"namespace": "A b"}, "is not a namespace"),
+        ({"single_pod": "maybe"}, "neither on nor off"),
+        ({"agent_checks": "dns"}, "expected a list"),
+        ({"agent_checks": ["pod"]}, "did you mean pods"),
+        ({"controller_checks": []}, "name at least one"),
+        ({"agent_port": "80\nkind: X"}, "is not a port"),
+        ({"agent_max_unavailable": 0}, "write it like 10% or 3"),
+        ({"runtime_socket": "containerd.sock"}, "write it like /run/containerd"),
+        ({"agent_settings": {"pod-period": "1s"}}, "did you mean pods-period"),
+        ({"agent_settings": {"pods-period": 10}}, "write it like 10s"),
+        ({"agent_settings": {"pods-period": "1s", "pods_period": "2s"}}, "set twice"),
+        ({"agent_settings": {"checks": ["dns"]}}, "use nodevitals_cluster_agent_checks"),
+        ({"controller_settings": {"leader-elect": False}}, "the role sets it"),
+        ({"agent_settings": {"kubelet-insecure-tls": True}, "kubelet_ca": "/a/b.crt"}, "contradict"),
+    ],
+)
+def test_a_wrong_variable_is_named(variables, said):
+    with pytest.raises(SettingsError, match=said):
+        objects(**variables)
+
+
+def test_crds_come_only_on_request_and_kubernetes_own_namespaces_never(tmp_path):
+    def kinds(*arguments):
+        printed = manifests(tmp_path, b"", "--image", "a:1", *arguments).stdout
+        return {each["kind"] for each in yaml.safe_load_all(printed)}
+
+    assert kinds("--crds") - kinds() == {"CustomResourceDefinition"}
+    assert kinds() - kinds("--namespace", "kube-system") == {"Namespace"}
+
+
+def test_a_file_as_people_save_it_works_and_a_secret_in_it_is_never_printed(tmp_path):
+    clean = manifests(tmp_path, b"nodevitals_cluster_image: a:1\n")
+    assert (
+        clean.exit_code,
+        manifests(tmp_path, b"\xef\xbb\xbf# mine\r\nnodevitals_cluster_image: a:1\t\r\n").stdout,
+    ) == (0, clean.stdout)
+    for secret in (b"hunter2", b"'hunter2", b"[hunter2]"):
+        refused = manifests(tmp_path, b"nodevitals_cluster_karmada_kubeconfig: " + secret, "--image", "a:1")
+        assert (refused.exit_code, "hunter2" in refused.output) == (2, False)
+
+
+@pytest.mark.parametrize("role", sorted(path.name for path in (ROOT / "roles").iterdir()))
+def test_a_roles_defaults_are_those_of_its_argument_specs(role):
+    defaults, specs = (
+        yaml.safe_load((ROOT / "roles" / role / name).read_text())
+        for name in ("defaults/main.yml", "meta/argument_specs.yml")
+    )
+    options = specs["argument_specs"]["main"]["options"]
+    assert {name: option.get("default", defaults.get(name)) for name, option in options.items()} == defaults
+
+
+def test_the_collection_has_the_packages_version():
+    assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == __version__
