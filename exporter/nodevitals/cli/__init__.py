@@ -4,7 +4,10 @@ import click
 
 from nodevitals import __version__, logs
 from nodevitals.cli import rollout
+from nodevitals.cli.check import check
+from nodevitals.cli.completion import completion
 from nodevitals.cli.options import with_settings
+from nodevitals.cli.status import status
 from nodevitals.settings.agent import AgentSettings
 from nodevitals.settings.controller import ControllerSettings
 
@@ -12,7 +15,18 @@ from nodevitals.settings.controller import ControllerSettings
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="nodevitals %(version)s")
 def main() -> None:
-    """Find what Kubernetes misses on a Ready node."""
+    """Find what Kubernetes misses on a Ready node.
+
+    \b
+    If you have been paged:
+      nodevitals status        the whole cluster, from your workstation
+      sudo nodevitals check    one node, on that node
+    """
+
+
+main.add_command(check)
+main.add_command(completion)
+main.add_command(status)
 
 
 @main.command()

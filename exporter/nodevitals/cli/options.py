@@ -2,13 +2,14 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from nodevitals.settings import values
-from nodevitals.settings.declare import declared, load
+from nodevitals.settings.declare import CONFIG_VARIABLE, declared, load
 
 S = TypeVar("S")
 
@@ -17,30 +18,40 @@ class StartupError(click.ClickException):
     exit_code = 2
 
 
-def with_settings(settings_type: type[S]) -> Callable[[Callable[[S], None]], Callable[..., None]]:
-    """Give the command an option for each setting, and call it with the loaded settings."""
+def with_settings(
+    settings_type: type[S], *, hidden: Collection[str] = (), usual_config: Path | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give the command an option for each setting, and call it with the loaded settings and its other options.
+
+    `hidden` are the keys that --help leaves out. `usual_config` is read where it exists, unless another is named.
+    """
     settings = declared(settings_type)
 
-    def decorate(command: Callable[[S], None]) -> Callable[..., None]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
-        def run(config: str | None, validate: bool, **options: str | tuple[str, ...] | None) -> None:
+        def run(config: str | None, validate: bool, **options: Any) -> None:
+            given = {key: options.pop(key.replace("-", "_")) for key in settings}
             flags = {
-                name.replace("_", "-"): given if isinstance(given, str) else ",".join(given)
-                for name, given in options.items()
-                if given is not None and given != ()
+                key: each if isinstance(each, str) else ",".join(each)
+                for key, each in given.items()
+                if each is not None and each != ()
             }
+            if usual_config and not (config or os.environ.get(CONFIG_VARIABLE)) and os.access(usual_config, os.F_OK):
+                config = str(usual_config)
             try:
                 loaded = load(settings_type, flags=flags, environ=os.environ, config=config)
                 if not validate:
-                    command(loaded)
+                    command(loaded, **options)
             except values.SettingsError as error:
                 raise StartupError(str(error)) from None
 
         for key, setting in reversed(settings.items()):
             meaning = setting.meaning + (f"  [default: {setting.default}]" if setting.default else "")
             bare: dict[str, Any] = {"is_flag": False, "flag_value": "on"} if setting.parse is values.switch else {}
-            click.option(f"--{key}", metavar=setting.metavar, help=meaning, multiple=setting.many, **bare)(run)
-        click.option("--validate", is_flag=True, help="Only check the settings: exit 0 if they are valid.")(run)
-        return click.option("--config", metavar="FILE", help="A YAML file of settings.")(run)
+            shape = {"metavar": setting.metavar, "multiple": setting.many, "hidden": key in hidden, **bare}
+            click.option(f"--{key}", help=meaning, **shape)(run)
+        click.option("--validate", is_flag=True, hidden="validate" in hidden, help="Only check the settings: exit 0 if they are valid.")(run)
+        usual = f" By default {usual_config}, if it exists." if usual_config else ""
+        return click.option("--config", metavar="FILE", help=f"A YAML file of settings.{usual}")(run)
 
     return decorate

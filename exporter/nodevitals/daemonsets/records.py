@@ -20,6 +20,7 @@ from nodevitals.kube.selectors import LabelSelector
 REVISION_LABEL = "controller-revision-hash"
 KRUISE_GROUP = "apps.kruise.io"
 _CRASH_LOOP_RESTARTS = 3
+_ENDED = ("Succeeded", "Failed")
 _GROUPS = ("apps", KRUISE_GROUP)
 
 _TOLERATED_BY_ALL = {
@@ -125,28 +126,29 @@ def pod(wire: WirePod) -> DaemonPod | Orphan | None:
     owner, node = _owner(metadata), wire.spec.node_name or wire.spec.intended_node
     if not owner or not node:
         return None
-    conditions = {condition.type: condition for condition in status.conditions}
-    scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
-    finished = status.phase in ("Succeeded", "Failed")
-    is_ready = bool(ready and ready.status == "True") and not finished
-    unschedulable = bool(scheduled and scheduled.status == "False")
-    if scheduled and unschedulable:
-        trouble = scheduler_objection(scheduled.message) or scheduled.reason
-    elif not wire.spec.node_name:
-        trouble = "no scheduler has looked at its pod"
-    else:
-        trouble = "" if is_ready else _why_not_ready(status)
+    trouble = trouble_of(wire)
     return DaemonPod(
         uid=metadata.uid,
         owner=owner,
         node=sys.intern(node),
         revision=sys.intern(metadata.labels.get(REVISION_LABEL, "")),
-        ready=is_ready,
+        ready=not trouble,
         restarted=any(container.restart_count for container in status.container_statuses),
-        finished=finished,
-        unschedulable=unschedulable,
+        finished=status.phase in _ENDED,
+        unschedulable=any(each.type == "PodScheduled" and each.status == "False" for each in status.conditions),
         trouble=trouble,
     )
+
+
+def trouble_of(wire: WirePod) -> str:
+    """Why it is not Ready, or nothing if it is."""
+    conditions = {condition.type: condition for condition in wire.status.conditions}
+    scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
+    if ready and ready.status == "True" and wire.status.phase not in _ENDED:
+        return ""
+    if scheduled and scheduled.status == "False":
+        return scheduler_objection(scheduled.message) or scheduled.reason or "it cannot be scheduled"
+    return _why_not_ready(wire.status) if wire.spec.node_name else "no scheduler has looked at its pod"
 
 
 def _owner(metadata: LabelledMetadata) -> Owner | None:
@@ -167,7 +169,7 @@ def scheduler_objection(message: str) -> str:
 
 
 def _why_not_ready(status: PodStatus) -> str:
-    if status.phase in ("Succeeded", "Failed"):
+    if status.phase in _ENDED:
         return f"its pod has ended ({status.reason or status.phase})"
     for container in (*status.init_container_statuses, *status.container_statuses):
         if not container.ready:

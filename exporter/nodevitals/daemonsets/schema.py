@@ -1,5 +1,7 @@
 """The fields that we read of DaemonSets, apps/v1 and Kruise's alike, and of their pods and revisions."""
 
+from datetime import datetime
+
 from msgspec import field
 
 from nodevitals.kube.objects import Annotations, Condition, LabelledMetadata, Object, Record
@@ -85,9 +87,14 @@ class _Reason(Record, frozen=True):
     reason: str = ""
 
 
+class _Ending(_Reason, frozen=True):
+    exit_code: int = 0
+    finished_at: datetime | None = None
+
+
 class _ContainerState(Record, frozen=True):
     waiting: _Reason | None = None
-    terminated: _Reason | None = None
+    terminated: _Ending | None = None
 
 
 class ContainerStatus(Record, frozen=True):
@@ -95,6 +102,7 @@ class ContainerStatus(Record, frozen=True):
     ready: bool = False
     restart_count: int = 0
     state: _ContainerState = _ContainerState()
+    last_state: _ContainerState = _ContainerState()
 
 
 class PodStatus(Record, frozen=True):

@@ -51,7 +51,7 @@ class Verdict:
             if latest.result is Result.SUCCESS:
                 status, message = "True", self._healthy_message(now)
             else:
-                status, message = "False", _outage_message(latest, failing, endpoints_known=endpoints_known)
+                status, message = "False", outage_message(latest, failing, endpoints_known=endpoints_known)
         if status != self._streak_of:
             if self._streak_of in ("", "True"):
                 self._unwell_since = now
@@ -73,7 +73,7 @@ class Verdict:
         return f"{ready}, but these replicas fail: {_named(bad)}" if bad else ready
 
 
-def _outage_message(latest: Round, failing: Sequence[Replica], *, endpoints_known: bool) -> str:
+def outage_message(latest: Round, failing: Sequence[Replica], *, endpoints_known: bool) -> str:
     answering = [replica for replica in latest.replicas if replica not in failing]
     if answering and failing:
         cause = f"replicas {_named(answering)} answer directly, but {_named(failing)} do not"

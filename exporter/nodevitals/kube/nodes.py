@@ -29,14 +29,14 @@ class _Spec(Record, frozen=True):
     unschedulable: bool = False
 
 
-class _Status(Record, frozen=True):
+class WireStatus(Record, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
 class WireNode(Object, frozen=True):
     metadata: LabelledMetadata = LabelledMetadata()
     spec: _Spec = _Spec()
-    status: _Status = _Status()
+    status: WireStatus = WireStatus()
 
 
 class NodeRecord(Record, frozen=True, kw_only=True):

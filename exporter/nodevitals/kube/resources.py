@@ -29,6 +29,7 @@ class Resource(NamedTuple):
 
 
 NODES = Resource("v1", "nodes")
+NAMESPACES = Resource("v1", "namespaces")
 PODS = Resource("v1", "pods")
 EVENTS = Resource("v1", "events")
 SERVICES = Resource("v1", "services")

@@ -41,13 +41,17 @@ def field_manager(checks: Iterable[str]) -> str:
     return _PREFIX + ",".join(sorted(checks))
 
 
+def checks_of(manager: str) -> list[str]:
+    """Empty if the field manager is no agent."""
+    return manager.removeprefix(_PREFIX).split(",") if manager.startswith(_PREFIX) else []
+
+
 def abandoned(managed: Iterable[ManagedFields], *, checks: Collection[str], conditions: Mapping[str, str]) -> list[str]:
     """The types in `conditions` (by check) that this agent once wrote and now does not."""
     unused = [condition for check, condition in conditions.items() if check not in checks]
     found = []
     for entry in managed:
-        its_checks = entry.manager.removeprefix(_PREFIX).split(",")
-        if entry.manager.startswith(_PREFIX) and any(check in checks for check in its_checks):
+        if any(check in checks for check in checks_of(entry.manager)):
             owned = entry.fields_v1.get("f:status", {}).get("f:conditions", {})
             found += [each for each in unused if "f:lastHeartbeatTime" in owned.get(f'k:{{"type":"{each}"}}', {})]
     return found

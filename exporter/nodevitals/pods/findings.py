@@ -74,11 +74,12 @@ class Findings:
 
     def ripe(self) -> list[Suspect]:
         """Those that a fresh read would make findings."""
-        return [
-            suspect
-            for suspect in self._suspects.values()
-            if suspect.seen_at is not None and suspect.watched_for >= self._grace_for(suspect)
-        ]
+        return [suspect for suspect, left in self.pending() if left <= 0]
+
+    def pending(self) -> list[tuple[Suspect, float]]:
+        """The suspects that can be seen now, and what is left of the grace of each."""
+        seen = (suspect for suspect in self._suspects.values() if suspect.seen_at is not None)
+        return [(suspect, self._grace_for(suspect) - suspect.watched_for) for suspect in seen]
 
     def confirm(self, suspects: Iterable[Suspect]) -> list[Discrepancy]:
         """Open them; return the findings of another kind that they replace."""

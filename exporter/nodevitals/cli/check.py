@@ -1,0 +1,41 @@
+"""`nodevitals check`."""
+
+from pathlib import Path
+
+import click
+
+from nodevitals.cli.options import with_settings
+from nodevitals.cli.reporting import progress, report_and_exit, with_output_options
+from nodevitals.settings.check import CheckSettings
+from nodevitals.triage.report import Report
+
+HOST_AGENT_CONFIG = Path("/etc/nodevitals/agent.yaml")
+# Accepted, so that an agent's settings can be used as they are, but only a process that stays has a use for them.
+_UNUSED = {"namespace", "log-level", "log-format", "listen", "pod-name", "pod-uid", "heartbeat", "container-resources"}
+_UNUSED |= {"probe-status", "pods-period", "dns-period", "dns-failure-threshold", "dns-success-threshold"}
+_UNUSED |= {"dns-lease-period", "validate"}
+
+
+@click.command(short_help="Look at this node once, and say what is wrong.")
+@with_output_options
+@with_settings(CheckSettings, hidden=_UNUSED, usual_config=HOST_AGENT_CONFIG)
+def check(settings: CheckSettings, output: str, everything: bool) -> None:
+    """Look at this node once: compare the views of its pods, run its probes, and resolve a cluster name.
+
+    It needs no agent and writes nothing. Run it as root on the node, or in an agent's pod, whose settings it
+    then takes. Exit status: 0 healthy, 1 findings, 2 could not tell.
+
+    \b
+    Examples:
+      sudo nodevitals check
+      kubectl -n nodevitals exec AGENT_POD -- nodevitals check
+      nodevitals check --checks dns --dns-names example.com
+      nodevitals check -o json | jq '.findings[].name'
+    """
+
+    async def look() -> Report:
+        from nodevitals.triage.node.look import look
+
+        return await look(settings, progress=progress)
+
+    report_and_exit(look, output=output, everything=everything)

@@ -1,0 +1,83 @@
+"""`nodevitals status`, which is also the kubectl plug-in."""
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nodevitals import __version__
+from nodevitals.cli.reporting import report_and_exit, with_output_options
+from nodevitals.settings import values
+from nodevitals.triage.cluster.request import CHECKS, Request
+from nodevitals.triage.report import Report
+
+
+def _listed(parse: Callable[[str], str], default: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A list as in the settings: separated by commas, or by repeating the flag."""
+
+    def split(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            return tuple(dict.fromkeys(map(parse, re.findall(r"[^,\s]+", ",".join(given))))) or default
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return {"multiple": True, "callback": split, "metavar": "LIST"}
+
+
+# Plain options and no variables: NODEVITALS_NAMESPACE is our own namespace, which must never become the filter.
+@click.command(short_help="Say what is wrong in the whole cluster.")
+@with_output_options
+@click.option("--node", "nodes", **_listed(values.object_name), help="Only these nodes.")
+@click.option(
+    "--namespace",
+    "-n",
+    type=values.namespace,
+    metavar="NAME",
+    help="Leave out the pods and DaemonSets of other namespaces. Faults of whole nodes stay.",
+)
+@click.option("--checks", **_listed(values.one_of(*CHECKS), CHECKS), help=f"Only these of {', '.join(CHECKS)}.")
+@click.option("--context", metavar="NAME", help="The kubeconfig's context. By default, its current one.")
+@click.option(
+    "--kubeconfig",
+    type=values.readable_file,
+    metavar="FILE",
+    help="By default KUBECONFIG, then ~/.kube/config, then the pod's service account.",
+)
+@click.option(
+    "--installed-in", type=values.namespace, metavar="NAME", help="The namespace of nodevitals. By default it is found."
+)
+@click.option(
+    "--heartbeat",
+    type=values.interval,
+    metavar="DURATION",
+    help="The agents' --heartbeat. By default that of their DaemonSet, else 5m.",
+)
+def status(output: str, everything: bool, **asked: Any) -> None:
+    """Say what is wrong in the whole cluster, from what the agents and the controller have put in the API.
+
+    It only reads. Exit status: 0 healthy, 1 findings, 2 could not tell.
+
+    \b
+    Examples:
+      nodevitals status
+      kubectl vitals --context prod -n shop
+      kubectl vitals --node n1,n2 --checks dns --all
+      kubectl vitals -o json | jq -r '.findings[].node'
+    """
+
+    async def look() -> Report:
+        from nodevitals.triage.cluster.judge import judge
+        from nodevitals.triage.cluster.read import read
+
+        return judge(await read(Request(**asked)))
+
+    report_and_exit(look, output=output, everything=everything)
+
+
+def kubectl_plugin() -> None:
+    """`kubectl vitals`, which may also be typed as `kubectl vitals status`."""
+    arguments = sys.argv[2:] if sys.argv[1:2] == ["status"] else sys.argv[1:]
+    command = click.version_option(__version__, message="nodevitals %(version)s")(status)
+    command.main(arguments, "kubectl vitals", help_option_names=["-h", "--help"], max_content_width=110)

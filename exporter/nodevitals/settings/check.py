@@ -1,0 +1,17 @@
+"""The settings of `nodevitals check`: the agent's, so that it looks as that agent does, and one of its own."""
+
+from dataclasses import dataclass
+
+from nodevitals.settings import values
+from nodevitals.settings.agent import AgentSettings
+from nodevitals.settings.declare import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSettings(AgentSettings):
+    wait: float = setting(
+        values.duration,
+        "DURATION",
+        "How long a pod's views must disagree to be a finding, and a failing probe is tried again.",
+        default="10s",
+    )

@@ -1,0 +1,59 @@
+"""The API, for someone who is waiting: it only reads, and does not wait twice for a server that is down."""
+
+import contextlib
+import time
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from kubernetes.client.configuration import Configuration
+
+from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.credentials import load_configuration
+from nodevitals.kube.resources import Resource
+from nodevitals.settings.values import SettingsError
+
+
+class ReadOnlyApi(Api):
+    def __init__(self, kubeconfig: Path | None, *, context: str | None = None) -> None:
+        self.outage = ""
+        """Why no request can succeed, once that is known."""
+        self._answered = False
+        self.clock_offset = 0.0
+        try:
+            super().__init__(lambda: load_configuration(kubeconfig, context=context), field_manager="")
+            self.server: str = self.configuration.host
+        except SettingsError as error:
+            super().__init__(Configuration, field_manager="")
+            self.server, self.outage = "", str(error)
+
+    def now(self) -> float:
+        """By the server's clock, once it has answered. Ours may be wrong."""
+        return time.time() + self.clock_offset
+
+    async def _request(self, verb: str, resource: Resource, name: str = "", **options: Any) -> urllib3.HTTPResponse:
+        if verb not in ("get", "list"):
+            raise ApiError(f"cannot {verb} {resource}: this command only reads")
+        if self.outage:
+            raise ApiError(self.outage)
+        try:
+            response = await super()._request(verb, resource, name, **options)
+        except ApiError as error:
+            cause = str(error).partition(": ")[2]
+            if error.status == HTTPStatus.UNAUTHORIZED:
+                self.outage = f"the API at {self.server} does not accept our credentials"
+            elif not error.status and not self._answered:
+                self.outage = f"cannot reach the API at {self.server}: {cause}"
+            if self.outage:
+                raise ApiError(self.outage) from None
+            raise
+        if not self._answered:
+            with contextlib.suppress(ValueError):
+                # The header is rounded down to the second.
+                self.clock_offset = (
+                    parsedate_to_datetime(response.headers.get("Date", "")).timestamp() + 1 - time.time()
+                )
+        self._answered = True
+        return response

@@ -1,0 +1,1 @@
+"""`nodevitals status`: what the agents and the controller have left in the API."""

@@ -1,0 +1,28 @@
+"""What was asked for, and what the API said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nodevitals.triage.cluster.records import AgentSet, Lease, Node, Pod, Probes
+from nodevitals.triage.cluster.request import Request
+from nodevitals.triage.report import Item
+
+CLOCK_PRECISION = 3.0
+"""The API keeps times to the second, and its replicas' clocks differ a little."""
+
+
+@dataclass(kw_only=True)
+class Snapshot:
+    """None is what could not be read, and `unread` says why."""
+
+    request: Request
+    now: float
+    context: str = ""
+    server: str = ""
+    nodes: Sequence[Node] | None = None
+    leases: Sequence[Lease] | None = None
+    agent_sets: Sequence[AgentSet] | None = None
+    pods: Sequence[Pod] | None = None
+    probes: Sequence[Probes] | None = None
+    dns_verdict: str = ""
+    unread: list[Item] = field(default_factory=list)

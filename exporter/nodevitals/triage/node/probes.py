@@ -1,0 +1,123 @@
+"""Runs each of this node's probes now, and one that fails again until it reaches its threshold."""
+
+import asyncio
+import itertools
+import shlex
+import time
+from collections import Counter
+
+from nodevitals.kube.api import Api
+from nodevitals.kube.readers import whole
+from nodevitals.kube.resources import NODE_POD_PROBES
+from nodevitals.kube.watch import Watch, named
+from nodevitals.node.cache import PodCache
+from nodevitals.node.runtime import Runtime
+from nodevitals.node.view import NodeView
+from nodevitals.probes.handlers import run_handler
+from nodevitals.probes.outcome import BLIND, Outcome, State, unknown
+from nodevitals.probes.schema import Exec, NodePodProbe
+from nodevitals.probes.spec import Probe, probes_of
+from nodevitals.probes.status import restore
+from nodevitals.probes.target import locate
+from nodevitals.probes.tracker import Result, Tracker
+from nodevitals.settings.check import CheckSettings
+from nodevitals.text import clip
+from nodevitals.triage.probe_states import is_waiting
+from nodevitals.triage.report import Item, Level, Section, counted
+
+_PAUSE = 1.0
+# All at once, probes would time each other out, and commands most of all.
+_COMMANDS_AT_ONCE, _CONNECTIONS_AT_ONCE = 4, 32
+
+
+async def look_at_probes(
+    settings: CheckSettings, api: Api, cache: PodCache, runtime: Runtime, node_name: str
+) -> Section:
+    watch = Watch(api, NODE_POD_PROBES, whole(NodePodProbe), named(node_name), optional=True)
+    await watch.list_once()
+    if watch.unserved:
+        return Section("probes", "the NodePodProbe CRD is not installed", off=True)
+    if watch.error:
+        # An outage of the API is the sources' to report.
+        view = await cache.read()
+        items = [Item(Level.UNSEEN, "cannot_read", watch.error, name="nodepodprobes")]
+        return Section("probes", "their list is in the API", items * (watch.error != view.api.error), blind=True)
+    listed = watch.only or NodePodProbe()
+    probes = probes_of(listed.spec)
+    stored = restore(probes, listed.status)
+    runs = _Runs(settings, runtime)
+    history: dict[Probe, list[Outcome]] = {probe: [] for probe in probes.values()}
+    deadline, due, view = time.monotonic() + settings.wait, list(history), await cache.read()
+    while due:
+        outcomes = await asyncio.gather(*(runs.once(probe, view) for probe in due))
+        for probe, outcome in zip(due, outcomes, strict=True):
+            history[probe].append(outcome)
+        due = [each for each in due if _undecided(each, history[each], stored.get(each.key))]
+        if not due or time.monotonic() + _PAUSE > deadline:
+            break
+        await asyncio.sleep(_PAUSE)
+        view = await cache.read(fresh=True)
+    judged = (judge(probe, outcomes, stored.get(probe.key), node_name) for probe, outcomes in history.items())
+    states = Counter(outcomes[-1].state.lower() for outcomes in history.values())
+    tally = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+    summary = f"{counted(len(probes), 'probe')}: {tally}" if probes else "none is set for this node"
+    return Section("probes", summary, list(filter(None, judged)))
+
+
+class _Runs:
+    def __init__(self, settings: CheckSettings, runtime: Runtime) -> None:
+        self._settings = settings
+        self._runtime = runtime
+        self._commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
+        self._connections = asyncio.Semaphore(_CONNECTIONS_AT_ONCE)
+
+    async def once(self, probe: Probe, view: NodeView) -> Outcome:
+        if (pod := view.pod(probe.key.uid)) and (pod.metadata.deletion_timestamp or pod.finished):
+            return unknown("Waiting for the pod to go")
+        target = locate(probe, view, exec_namespaces=self._settings.exec_namespaces)
+        if isinstance(target, Outcome):
+            return target
+        tracker = Tracker(Result(State.UNKNOWN, "", time.time()), lambda: None, show_output=False)
+        if not probe.handler or not tracker.begin(probe, target, time.time()):
+            return Outcome(tracker.result.state, tracker.result.message)
+        async with self._commands if isinstance(probe.handler, Exec) else self._connections:
+            outcome = await run_handler(probe.handler, target, timeout=probe.timeout, runtime=self._runtime)
+        output = clip(outcome.output).strip() if self._settings.probe_output else ""
+        return Outcome(outcome.state, ": ".join(filter(None, [outcome.message, output])))
+
+
+def _failed(probe: Probe, outcomes: list[Outcome], stored: Result | None) -> bool:
+    """As often in a row as its threshold asks, or once where the agent has already counted that far."""
+    streak = len(list(itertools.takewhile(lambda each: each.state is State.FAILED, reversed(outcomes))))
+    return streak >= (1 if stored and stored.state is State.FAILED else probe.failure_threshold)
+
+
+def _undecided(probe: Probe, outcomes: list[Outcome], stored: Result | None) -> bool:
+    if outcomes[-1].message.startswith(BLIND):
+        return len(outcomes) == 1  # the sources may have caught a pod in the middle of its start
+    return outcomes[-1].state is State.FAILED and not _failed(probe, outcomes, stored)
+
+
+def judge(probe: Probe, outcomes: list[Outcome], stored: Result | None, node_name: str) -> Item | None:
+    last, since = outcomes[-1], None
+    failures = [each for each in outcomes if each.state is State.FAILED]
+    pod = ["-n", probe.namespace, probe.pod]
+    command = ["kubectl", "logs", *pod, "-c", probe.key.container, "--tail", "50"]
+    if _failed(probe, outcomes, stored):
+        level, kind, detail = Level.FINDING, "probe_failed", last.message
+        since = stored.changed_at if stored and stored.state is State.FAILED else None
+    elif last.state is State.FAILED:
+        level, kind = Level.UNCONFIRMED, "probe_failed"
+        detail = f"{last.message} ({len(failures)} in a row, and its threshold is {probe.failure_threshold})"
+    elif last.state is State.UNKNOWN:
+        waiting = is_waiting(last.message)
+        level, kind = (Level.UNCONFIRMED, "probe_waiting") if waiting else (Level.UNSEEN, "probe_unknown")
+        detail, command = last.message, ["kubectl", "describe", "pod", *pod]
+    elif failures:
+        level, kind = Level.UNCONFIRMED, "probe_flaky"
+        detail = f"it succeeded after {counted(len(failures), 'failure')}: {failures[-1].message}"
+    else:
+        return None
+    return Item(
+        level, kind, detail, node_name, probe.namespace, probe.pod, probe.key.name, since, next=shlex.join(command)
+    )
