@@ -63,7 +63,9 @@ def _sources(settings: CheckSettings, api: ReadOnlyApi, node: OwnNode, view: Nod
     errors = {Source.API: ""} | errors | ({Source.API: node.error} if node.error else {})
     if "pods" not in settings.checks:
         errors.pop(Source.CGROUPS, None)
-    if errors.get(Source.KUBELET) and not api.server and not settings.kubelet_read_only_port:
+    # Advice on certificates and permissions would mislead. That the kubelet is not even listening would not.
+    kubelet = errors.get(Source.KUBELET, "")
+    if kubelet and not api.server and not kubelet.startswith("cannot read"):
         errors[Source.KUBELET] = "with no kubeconfig there are no credentials for the kubelet"
     commands = _NEXT if api.server else {**_NEXT, Source.KUBELET: "", Source.API: _with_a_kubeconfig()}
     items = [

@@ -1,0 +1,177 @@
+"""The rules of `check`: what a few seconds can confirm."""
+
+import dataclasses
+from types import SimpleNamespace
+
+import pytest
+
+from nodevitals.dns.query import Result as Answer
+from nodevitals.dns.targets import Replica, Resolver
+from nodevitals.dns.verdict import Round
+from nodevitals.kube.objects import Condition
+from nodevitals.node.view import RunState
+from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.target import locate
+from nodevitals.probes.tracker import Result
+from nodevitals.settings.check import CheckSettings
+from nodevitals.settings.values import Address
+from nodevitals.triage.node import dns_rules, pods, probes
+from nodevitals.triage.node.dns import kubelets_resolver
+from nodevitals.triage.probe_states import is_waiting
+from tests.unit.records import DOWN, NOW, cgroup, container, healthy, pod, probe, running, stopped, view
+
+GHOST = view(runtime={"u": running()}, cgroups={"u": cgroup()})
+SERVER = Address("10.96.0.10", 53)
+A, B = Replica("coredns-a", Address("10.0.0.1", 53)), Replica("coredns-b", Address("10.0.0.2", 53))
+OK, LOST = Answer.SUCCESS, Answer.TIMEOUT
+PASS, FAIL = Outcome(State.SUCCEEDED), Outcome(State.FAILED, "no")
+
+
+def ghost(termination_grace):
+    return view(runtime={"u": running(container(termination_grace=termination_grace))})
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Looks at `view_at(second)`, each fresh read a second later. Gives the section and the seconds that it took."""
+    monkeypatch.setattr(pods, "_PAUSE", 0)
+
+    async def look(view_at, *, stored="", **settings):
+        clock = [0]
+
+        async def read(*, fresh=False):
+            clock[0] += fresh
+            return dataclasses.replace(view_at(clock[0]), taken_at=clock[0])
+
+        node = SimpleNamespace(name="n1", condition=lambda kind: Condition(kind, "False", message=stored))
+        section = await pods.look_at_pods(
+            CheckSettings(**settings), SimpleNamespace(read=read), node, now=lambda: NOW, progress=lambda line: None
+        )
+        return section, clock[0]
+
+    return look
+
+
+def said(items):
+    return [f"{item.level} {item.kind}" for item in items]
+
+
+@pytest.mark.parametrize(
+    ("view_at", "options", "expected", "seconds"),
+    [
+        (lambda at: healthy(), {}, [], 0),
+        (lambda at: GHOST if at < 3 else view(), {}, [], 3),
+        (lambda at: GHOST, {}, ["findings ghost_in_runtime"], 10),
+        (lambda at: ghost(30), {}, ["findings ghost_in_runtime"], 40),
+        (lambda at: ghost(3600), {}, ["unconfirmed ghost_in_runtime"], 0),
+        (lambda at: ghost(3600), {"stored": "shop/web (ghost_in_runtime)"}, ["findings ghost_in_runtime"], 0),
+        (lambda at: view(runtime={"u": stopped()}), {}, ["unconfirmed leaked_sandbox"], 0),
+        (lambda at: view(runtime={"u": stopped()}), {"sandbox_grace": 20}, ["unconfirmed leaked_sandbox"], 0),
+        (lambda at: view(runtime={"u": stopped()}), {"wait": 180}, ["findings leaked_sandbox"], 180),
+        (lambda at: view(cgroups={"u": cgroup()}), {}, ["findings leaked_cgroup"], 10),
+        (lambda at: view(runtime={f"u{at}": running()}), {}, ["unconfirmed ghost_in_runtime"], 1),
+    ],
+    ids=range(11),
+)
+async def test_it_waits_only_while_waiting_can_settle_something(watch, view_at, options, expected, seconds):
+    section, took = await watch(view_at, **options)
+    assert (said(section.items), took) == (expected, seconds)
+    assert section.state == ("findings" if "findings" in "".join(expected) else "healthy")
+
+
+@pytest.mark.parametrize("source", ["kubelet", "api", "runtime", "cgroups"])
+async def test_with_any_view_missing_the_pods_are_not_called_healthy(watch, source):
+    section, _ = await watch(lambda at: healthy(**{source: DOWN}))
+    assert (section.state, section.items) == ("unknown", [])
+
+
+async def test_a_finding_has_all_four_views(watch):
+    stuck = pod(deleted_at=NOW - 3600)
+    section, _ = await watch(lambda at: healthy(api=[stuck], kubelet=[], cgroups=DOWN))
+    assert section.items[0].views == {
+        "kubelet": "does not have it",
+        "runtime": "sandbox ready; app running (c1)",
+        "apiserver": "Running, being deleted",
+        "cgroups": "cannot be read",
+    }
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "stored", "expected"),
+    [
+        ([PASS], State.FAILED, []),
+        ([FAIL, FAIL, FAIL], State.SUCCEEDED, ["findings probe_failed"]),
+        ([FAIL], State.FAILED, ["findings probe_failed"]),
+        ([FAIL, FAIL], State.SUCCEEDED, ["unconfirmed probe_failed"]),
+        ([FAIL, PASS], State.SUCCEEDED, ["unconfirmed probe_flaky"]),
+        ([Outcome(State.UNKNOWN, "Cannot see: it is down")], State.SUCCEEDED, ["unseen probe_unknown"]),
+        ([Outcome(State.UNKNOWN, "Waiting out initialDelaySeconds")], State.UNKNOWN, ["unconfirmed probe_waiting"]),
+    ],
+)
+def test_a_probe_is_held_to_its_own_threshold(outcomes, stored, expected):
+    item = probes.judge(probe(failureThreshold=3), outcomes, Result(stored, "", NOW), "n1")
+    assert said(filter(None, [item])) == expected
+
+
+@pytest.mark.parametrize(
+    ("seen", "listed", "waiting"),
+    [
+        (view(), probe(), True),
+        (healthy(runtime={}, api=[pod(phase="Pending")]), probe(), True),
+        (healthy(runtime={"u": running(container(state=RunState.CREATED))}), probe(), True),
+        (healthy(runtime={"u": running(container("c2"))}), probe(), True),
+        (healthy(), probe(tcpSocket={"port": "nameless"}), False),
+        (healthy(), probe(ip="10.9.9.9"), False),
+        (healthy(), probe(exec={"command": ["true"]}), False),
+        (healthy(api=DOWN, kubelet=DOWN), probe(), False),
+    ],
+    ids=range(8),
+)
+def test_the_agents_own_wording_tells_a_starting_pod_from_a_probe_that_cannot_run(seen, listed, waiting):
+    assert is_waiting(locate(listed, seen, exec_namespaces=()).message) is waiting
+
+
+@pytest.mark.parametrize(
+    ("first", "latest", "expected"),
+    [
+        ((OK, OK, OK), (OK, OK, OK), []),
+        ((LOST, OK, OK), (LOST, OK, OK), ["findings dns_failing"]),
+        ((OK, LOST, OK), (LOST, OK, OK), ["unconfirmed dns_failing"]),
+        ((OK, OK, LOST), (OK, OK, LOST), ["findings dns_replica_failing"]),
+        ((OK, LOST, OK), (OK, OK, LOST), ["unconfirmed dns_replica_failing"]),
+        ((OK, LOST, LOST), (OK, LOST, LOST), ["unconfirmed dns_replica_failing"] * 2),
+    ],
+)
+def test_a_dns_finding_has_failed_in_both_rounds(first, latest, expected):
+    rounds = [Round("kubernetes", [SERVER], resolver, {A: a, B: b}) for resolver, a, b in (first, latest)]
+    assert (
+        said(dns_rules.judge(dns_rules.Seen("n1", ("a", "b"), *rounds, dns_rules.Attempts(), None, True))) == expected
+    )
+
+
+def test_a_lookup_that_works_hides_neither_loss_nor_a_failing_name_nor_the_agents_word():
+    attempts, works = dns_rules.Attempts(), Round("kubernetes", [SERVER], OK, {})
+    for result in (LOST, OK):
+        attempts.count(SERVER, dns_rules.Role.RESOLVER, result, 0)
+        attempts.count_name("flaky.example", result)
+    attempts.count_name("gone.example", Answer.NXDOMAIN)
+    seen = dns_rules.Seen("n1", ("a", "b"), works, works, attempts, Condition("", "False"), True)
+    assert said(dns_rules.judge(seen)) == [
+        "unconfirmed dns_failing",
+        "unconfirmed dns_loss",
+        "findings dns_name_failing",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("clusterDNS: [10.96.0.10]\nclusterDomain: k8s.example.", Resolver((SERVER,), "k8s.example")),
+        ("clusterDNS: [nonsense]", Resolver()),
+        ("[", Resolver()),
+        ("", Resolver()),
+    ],
+)
+def test_the_kubelets_configuration_names_the_resolver(tmp_path, content, expected):
+    (tmp_path / "config.yaml").write_text(content)
+    assert kubelets_resolver(tmp_path / "config.yaml") == expected

@@ -1,0 +1,336 @@
+"""The rules of `status`, on synthetic objects."""
+
+import json
+import shlex
+
+import click
+import msgspec
+import pytest
+
+from nodevitals.daemonsets import report as daemon_set_report
+from nodevitals.daemonsets.gaps import Pair, Watched
+from nodevitals.daemonsets.placement import Gap, Reason
+from nodevitals.daemonsets.records import Owner
+from nodevitals.dns.query import Result
+from nodevitals.dns.targets import Replica
+from nodevitals.dns.verdict import Round, Verdict
+from nodevitals.kube.nodes import NodeRecord
+from nodevitals.pods import report as pods_report
+from nodevitals.pods.compare import compare
+from nodevitals.pods.findings import Findings
+from nodevitals.settings.values import Address
+from nodevitals.triage.cluster import records
+from nodevitals.triage.cluster.judge import judge
+from nodevitals.triage.cluster.request import Request
+from nodevitals.triage.cluster.snapshot import Snapshot
+from nodevitals.triage.report import Level
+from nodevitals.triage.terminal import render
+from tests.unit.cluster_cases import (
+    DAY,
+    NOW,
+    agent_set,
+    ago,
+    bare_node,
+    cluster,
+    leader,
+    lease,
+    node,
+    node_probes,
+    own_pod,
+    probed,
+)
+from tests.unit.records import running, view
+
+GHOST = ("False", "shop/web (ghost_in_runtime)")
+GAP = ("False", "logs/shipper is not on node n1: Insufficient cpu")
+ON_HOSTS = {"daemonsets": [], "pods": []}
+
+
+def status(objects, verdict="True", **asked):
+    def kept(resource, reduce):
+        listed = objects[resource]
+        return None if listed is None else [reduce(msgspec.Raw(json.dumps(each))) for each in listed]
+
+    snapshot = Snapshot(
+        request=Request(**asked),
+        now=NOW,
+        nodes=kept("nodes", records.node),
+        leases=kept("leases", records.lease),
+        agent_sets=kept("daemonsets", records.agent_set),
+        pods=kept("pods", records.pod),
+        probes=kept("nodepodprobes", records.probes),
+        dns_verdict=verdict,
+    )
+    return judge(snapshot)
+
+
+def said(report):
+    """The verdict, then each item in a few words."""
+    items = [item for level in Level for item in report.items(level)]
+    return [
+        report.verdict,
+        *(" ".join(filter(None, [each.level, each.kind, each.subject, each.node])) for each in items),
+    ]
+
+
+def states(report):
+    return {section.check: section.state for section in report.sections}
+
+
+def n1(*pods, **changes):
+    """A cluster of one node. `pods` stand in for its host-network agent's."""
+    return cluster(["n1"], pods=[own_pod("n1", "dns-agent"), *pods], **changes)
+
+
+def test_a_healthy_cluster():
+    report = status(cluster())
+    assert said(report) == ["healthy"]
+    assert set(states(report).values()) == {"healthy"}
+    assert (report.facts["leader"], report.facts["dnsVerdict"], report.facts["nodes"]) == ("controller-a", True, 2)
+
+
+@pytest.mark.parametrize("installed", [{}, ON_HOSTS], ids=["pods", "hosts"])
+@pytest.mark.parametrize(
+    ("reason", "extra"),
+    [
+        ("not_ready", node("x", ready="Unknown", written=DAY, pods=GHOST, daemonsets=GAP)),
+        ("not_linux", bare_node("x", labels={"kubernetes.io/os": "windows"})),
+        ("virtual", bare_node("x", labels={"type": "virtual-kubelet"})),
+        ("joining", bare_node("x", ready_for=20)),
+        ("joining", node("x", ready_for=20, written=DAY)),
+    ],
+)
+def test_a_node_where_no_agent_is_due_is_named_and_is_no_alarm(installed, reason, extra):
+    objects = cluster(**installed)
+    objects["nodes"].append(extra)
+    report = status(objects)
+    assert (said(report), report.facts["skipped"][reason]) == (["healthy"], ["x"])
+    assert status(objects | {"nodes": [extra]}, nodes=("x",)).verdict == "unknown"
+
+
+def test_a_node_that_the_daemon_sets_leave_out_is_no_alarm_unless_they_cannot_be_read():
+    pool = {"pool": "a"}
+    objects = n1(own_pod(), daemonsets=[agent_set(selector=pool), agent_set("dns-agent", selector=pool)])
+    objects["nodes"] = [node(labels=pool), bare_node("x")]
+    assert (said(status(objects)), status(objects).facts["skipped"]["excluded"]) == (["healthy"], ["x"])
+    assert said(status(objects | {"daemonsets": None})) == ["unknown", "unseen no_agent x"]
+
+
+def test_a_host_without_the_agent_that_the_others_have_is_a_finding():
+    objects = cluster(**ON_HOSTS)
+    objects["nodes"] += [bare_node("x"), node("dns-only", pods=None)]
+    assert said(status(objects)) == ["findings", "findings no_agent x"]
+
+    beside_dns_pods = cluster(daemonsets=[agent_set("dns-agent")], nodes=[node("n1"), node("n2", pods=None)])
+    beside_dns_pods["nodepodprobes"].pop()
+    assert said(status(beside_dns_pods)) == ["findings", "findings no_agent n2"]
+
+
+def test_a_check_that_is_turned_off_is_not_missed():
+    objects = n1(
+        own_pod(), nodes=[node(dns=None, daemonsets=None)], daemonsets=[agent_set()], leases=[], nodepodprobes=[]
+    )
+    report = status(objects, verdict="")
+    assert said(report) == ["healthy"]
+    assert [check for check, state in states(report).items() if state == "off"] == [
+        "probes",
+        "dns",
+        "daemonsets",
+        "controller",
+    ]
+    assert status(objects, verdict="", checks=("dns",)).verdict == "unknown"
+
+
+def test_a_cluster_without_nodevitals_is_never_healthy():
+    objects = cluster(nodes=[bare_node("n1")], leases=[], nodepodprobes=[], **ON_HOSTS)
+    assert said(status(objects, verdict="")) == ["unknown", "unseen not_installed"]
+
+
+@pytest.mark.parametrize("skew", [3600, -3600])
+def test_a_nodes_clock_neither_ages_an_agent_nor_keeps_it_young(skew):
+    def with_last_signs(seconds):
+        leases = [leader(skew=skew), lease("n1", renewed=seconds, skew=skew)]
+        return said(status(cluster(["n1"], nodes=[node(written=seconds, skew=skew)], leases=leases, **ON_HOSTS)))
+
+    assert with_last_signs(30) == ["healthy"]
+    assert with_last_signs(900) == ["findings", "findings agent_silent n1"]
+
+
+@pytest.mark.parametrize(
+    ("written", "daemon_set", "asked", "verdict"),
+    [
+        (650, {}, {}, "healthy"),
+        (700, {}, {}, "findings"),
+        (700, {"heartbeat": "1h"}, {}, "healthy"),
+        (700, {}, {"heartbeat": 3600}, "healthy"),
+        (700, {"heartbeat": "soon"}, {}, "findings"),
+    ],
+)
+def test_a_condition_is_stale_after_two_of_its_heartbeats(written, daemon_set, asked, verdict):
+    objects = n1(own_pod(), nodes=[node(written=written)], daemonsets=[agent_set(**daemon_set), agent_set("dns-agent")])
+    assert status(objects, **asked).verdict == verdict
+
+
+def test_what_a_silent_agent_last_said_is_neither_a_success_nor_a_finding():
+    objects = cluster(nodes=[node("n1", dns=("False", "down")), node("n2")])
+    objects["leases"] = [leader(), lease("n1", renewed=100), lease("n2", renewed=100)]
+    report = status(objects)
+    assert said(report) == ["findings", "findings agent_silent n1", "findings agent_silent n2"]
+    assert states(report)["dns"] == "unknown"
+    assert [item.views for item in report.items(Level.FINDING)] == [
+        {"dns": "last said False"},
+        {"dns": "last said True"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pods", "expected", "detail"),
+    [
+        ([], "findings agent_down nodevitals/nodevitals-agent n1", "the DaemonSet has no pod there"),
+        ([own_pod(waiting="CrashLoopBackOff", killed=5)], "findings agent_down", "exit code 137, OOMKilled"),
+        ([own_pod(waiting="CrashLoopBackOff", killed=5, age=20)], "findings agent_down", "keeps exiting"),
+        ([own_pod(waiting="ImagePullBackOff", age=200)], "findings agent_down", "cannot pull its image"),
+        ([own_pod(deletionTimestamp=ago(200))], "findings agent_down", "is being deleted"),
+        ([own_pod(waiting="ContainerCreating", age=20)], "unconfirmed agent_starting", "ContainerCreating"),
+        ([own_pod(deletionTimestamp=ago(-20), killed=1)], "unconfirmed agent_starting", "is being deleted"),
+        ([own_pod(killed=60)], "unconfirmed agent_restarted nodevitals/agent-n1 n1", "OOMKilled"),
+    ],
+)
+def test_an_agents_pod_tells_of_its_end_before_its_heartbeat_does(pods, expected, detail):
+    report = status(n1(*pods))
+    [_, words], [item] = said(report), report.sections[-2].items
+    assert words.startswith(expected)
+    assert detail in item.detail
+    believed = "unknown" if item.level is Level.FINDING else "healthy"
+    assert (states(report)["pods"], states(report)["probes"], states(report)["dns"]) == (believed, believed, "healthy")
+
+
+def test_one_dead_agent_is_one_finding():
+    gap = ("False", "nodevitals/nodevitals-agent is not on node n1: no pod has been created for it")
+    objects = n1(nodes=[node(written=DAY, daemonsets=gap)], nodepodprobes=[node_probes("n1", probed(), written=DAY)])
+    assert said(status(objects)) == ["findings", "findings agent_down nodevitals/nodevitals-agent n1"]
+
+
+def test_a_rollout_is_no_alarm_until_the_agent_falls_silent():
+    objects = n1(daemonsets=[agent_set(rolling=True), agent_set("dns-agent")])
+    assert status(objects).verdict == "healthy"
+    assert said(status(objects | {"nodes": [node(written=900)]}))[:2] == ["findings", "findings agent_silent n1"]
+
+
+@pytest.mark.parametrize(
+    ("pods", "expected"),
+    [(("Unknown", "runtime: it is down"), "unseen cannot_judge n1"), (None, "unseen no_report n1")],
+)
+def test_an_agent_that_cannot_tell_is_no_finding_and_no_success(pods, expected):
+    assert said(status(n1(own_pod(), nodes=[node(pods=pods)]))) == ["unknown", expected]
+
+
+def test_the_agents_own_wording_leads_back_to_its_pods():
+    ghosts = {f"u{n}": msgspec.structs.replace(running(), name=f"web-{n}") for n in range(7)}
+    findings, seen = Findings(grace=0, sandbox_grace=0), view(runtime=ghosts)
+    findings.observe(compare(seen, wall=NOW), 0)
+    findings.confirm(findings.ripe())
+    message = pods_report.condition(findings, seen, stored_status="", starting=False).message
+    report = status(n1(own_pod(), nodes=[node(pods=("False", message))]), context="my prod")
+    assert said(report)[1:] == [
+        *(f"findings ghost_in_runtime shop/web-{n} n1" for n in range(5)),
+        "findings unnamed n1",
+    ]
+    assert (
+        report.items(Level.FINDING)[0].next
+        == "kubectl '--context=my prod' -n nodevitals exec agent-n1 -- nodevitals check"
+    )
+
+
+def test_the_agents_own_wording_leads_back_to_a_failing_replica():
+    server = Address("10.0.0.2", 53)
+    latest = Round("kubernetes", [server], Result.SUCCESS, {Replica("coredns-b", server): Result.TIMEOUT})
+    message = Verdict(None, failure_threshold=0, success_threshold=0).observe(latest, 0, endpoints_known=True).message
+    report = status(cluster(nodes=[node(name, dns=("True", message)) for name in ("n1", "n2")]))
+    assert said(report) == ["findings", "findings dns_replica_failing coredns-b"]
+
+
+def test_the_controllers_own_wording_leads_back_to_its_daemon_sets():
+    owners = [Owner("apps", "logs", f"shipper-{n:02}", str(n)) for n in range(12)]
+    gaps = {owner: Watched(Gap(Reason.NOT_READY, "a; b: c"), 0, open=True) for owner in owners}
+    assert "a; b: c" in daemon_set_report.sentence(Pair(owners[0], "n1"), gaps[owners[0]].gap)
+    message = daemon_set_report.condition(NodeRecord(name="n1", labels={}), gaps).message
+    *named, rest = status(n1(own_pod(), nodes=[node(daemonsets=("False", message))])).items(Level.FINDING)
+    assert [(each.subject, each.detail) for each in named] == [
+        (str(owner), "its pod is not ready: a; b: c") for owner in owners[:10]
+    ]
+    assert rest.detail.startswith("2 more")
+
+
+def test_a_false_condition_in_words_that_we_do_not_know_is_still_a_finding():
+    report = status(n1(own_pod(), nodes=[node(pods=("False", "shop/web (new_kind)"), daemonsets=("False", "?"))]))
+    assert [item.detail for item in report.items(Level.FINDING)] == ["shop/web (new_kind)", "?"]
+
+
+def test_without_a_leader_what_the_controller_wrote_is_not_current():
+    objects = n1(own_pod(), nodes=[node(daemonsets=GAP)], leases=[leader(renewed=20), lease("n1")])
+    assert said(status(objects, "False"))[1:] == ["findings cluster_dns_down", "findings daemonset_gap logs/shipper n1"]
+    objects["leases"][0] = leader(renewed=30)
+    objects["pods"].append(own_pod("n1", "controller", waiting="CrashLoopBackOff", killed=3))
+    assert said(status(objects, "False"))[1:] == [
+        "findings no_leader nodevitals/controller-n1",
+        "unconfirmed cluster_dns_down",
+        "unconfirmed daemonset_gap logs/shipper n1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("probes", "expected"),
+    [
+        (node_probes("n1", probed(state="Failed")), ["findings", "findings probe_failed shop/web n1"]),
+        (
+            node_probes("n1", probed(state="Unknown", message="Invalid probe: x")),
+            ["unknown", "unseen probe_unknown shop/web n1"],
+        ),
+        (node_probes("n1", probed(state="Unknown", message="Cannot see: not probed yet", since=3)), ["healthy"]),
+        (node_probes("n1", probed(state="Unknown", message="Waiting out initialDelaySeconds")), ["healthy"]),
+        (node_probes("n1", probed(), written=None), ["unknown", "unseen probes_unreported n1"]),
+        (node_probes("n1", probed(state="Failed"), written=900), ["unknown", "unseen probes_unreported n1"]),
+        (node_probes("n1", probed(), written=900, period=3600), ["healthy"]),
+        (node_probes("n1", probed(), written=DAY, manager="kruise-daemon"), ["healthy"]),
+        (node_probes("deleted-node", probed(state="Failed")), ["healthy"]),
+    ],
+)
+def test_a_probes_state_counts_while_someone_stands_behind_it(probes, expected):
+    assert said(status(n1(own_pod(), nodepodprobes=[probes]))) == expected
+
+
+def test_a_namespace_hides_only_what_is_another_namespaces():
+    objects = n1(nodes=[node(pods=GHOST, daemonsets=GAP, dns=("False", "down"))])
+    objects["nodepodprobes"] = [node_probes("n1", probed(state="Failed"), probed(state="Failed", namespace="other"))]
+    report = status(objects, namespace="shop")
+    assert [item.kind for item in report.items(Level.FINDING)] == [
+        "ghost_in_runtime",
+        "probe_failed",
+        "dns_failing",
+        "agent_down",
+    ]
+    assert report.sections[1].summary.endswith("; 1 in other namespaces not shown")
+
+
+@pytest.mark.parametrize("resource", ["nodes", "leases", "daemonsets", "pods", "nodepodprobes"])
+def test_whatever_could_not_be_read_rules_out_healthy_and_makes_no_finding(resource):
+    report = status(cluster(**{resource: None}))
+    assert (report.verdict, report.items(Level.FINDING)) == ("unknown", [])
+
+
+def test_a_name_stays_one_word_of_the_next_command():
+    name = "web; $(reboot) 'x'"
+    [item] = status(n1(own_pod(), nodepodprobes=[node_probes("n1", probed(name, "Failed"))])).items(Level.FINDING)
+    assert name in shlex.split(item.next)
+
+
+def test_5000_broken_nodes_fit_on_two_screens():
+    names = [f"n{number}" for number in range(5000)]
+    nodes = [node(name, dns=("False", "down"), pods=("False", f"shop/{name} (ghost_in_runtime)")) for name in names]
+    report = status(cluster(names, nodes=nodes))
+    text = click.unstyle(render(report, width=80, everything=False))
+    assert len(text.splitlines()) < 48
+    assert "dns_failing: n0, n1, n2 and 4997 more" in text
+    assert "4,997 more ghost_in_runtime" in text
+    assert len(report.as_json()["findings"]) == 10_000
