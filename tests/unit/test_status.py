@@ -297,7 +297,7 @@ def test_without_a_leader_what_the_controller_wrote_is_not_current():
     ],
 )
 def test_a_probes_state_counts_while_someone_stands_behind_it(probes, expected):
-    assert said(status(n1(own_pod(), nodepodprobes=[probes]))) == expected
+    assert said(status(cluster(nodepodprobes=[probes, node_probes("n2", probed())]))) == expected
 
 
 def test_a_namespace_hides_only_what_is_another_namespaces():

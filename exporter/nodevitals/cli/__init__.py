@@ -24,11 +24,6 @@ def main() -> None:
     """
 
 
-main.add_command(check)
-main.add_command(completion)
-main.add_command(status)
-
-
 @main.command()
 @with_settings(AgentSettings)
 def agent(settings: AgentSettings) -> None:
@@ -67,6 +62,9 @@ def controller(settings: ControllerSettings) -> None:
     run(settings)
 
 
+main.add_command(status)
+main.add_command(check)
+main.add_command(completion)
 main.add_command(rollout.manifests)
 main.add_command(rollout.wait)
 main.add_command(rollout.cleanup)

@@ -50,7 +50,12 @@ def with_settings(
             bare: dict[str, Any] = {"is_flag": False, "flag_value": "on"} if setting.parse is values.switch else {}
             shape = {"metavar": setting.metavar, "multiple": setting.many, "hidden": key in hidden, **bare}
             click.option(f"--{key}", help=meaning, **shape)(run)
-        click.option("--validate", is_flag=True, hidden="validate" in hidden, help="Only check the settings: exit 0 if they are valid.")(run)
+        click.option(
+            "--validate",
+            is_flag=True,
+            hidden="validate" in hidden,
+            help="Only check the settings: exit 0 if they are valid.",
+        )(run)
         usual = f" By default {usual_config}, if it exists." if usual_config else ""
         return click.option("--config", metavar="FILE", help=f"A YAML file of settings.{usual}")(run)
 

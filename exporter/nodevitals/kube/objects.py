@@ -8,7 +8,7 @@ NODE_CONDITIONS = {"pods": "PodCacheConsistent", "dns": "ServiceDomainNameResolu
 """The condition type that each of the agent's checks writes."""
 
 DAEMON_SET_CONDITION = "DaemonSetPodsReady"
-NAME_LABEL, COMPONENT_LABEL = "app.kubernetes.io/name", "app.kubernetes.io/component"
+COMPONENT_LABEL = "app.kubernetes.io/component"
 
 
 OURS = {"labelSelector": "app.kubernetes.io/name=nodevitals"}
@@ -16,7 +16,7 @@ OURS = {"labelSelector": "app.kubernetes.io/name=nodevitals"}
 
 
 def own_labels(component: str) -> dict[str, str]:
-    return {NAME_LABEL: "nodevitals", COMPONENT_LABEL: component}
+    return {"app.kubernetes.io/name": "nodevitals", COMPONENT_LABEL: component}
 
 
 class Record(Struct, frozen=True, gc=False, rename="camel"):

@@ -46,7 +46,12 @@ def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
     if not states.total():
         return Section("probes", "none is set", off=True)
     tally = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()) if count)
-    return Section("probes", f"{counted(states.total(), 'probe')}: {tally}", items, blind=blind)
+    return Section(
+        "probes",
+        f"{counted(states.total(), 'probe')}: {tally}",
+        items,
+        blind=blind or states["unknown"] == states.total(),
+    )
 
 
 def _silence(probes: Probes, now: float) -> str:
