@@ -12,6 +12,7 @@ from nodevitals.kube.credentials import load_configuration, own_namespace
 from nodevitals.kube.events import EventRecorder
 from nodevitals.kube.health import ApiHealth
 from nodevitals.kube.leader import Election, Leadership, Timings
+from nodevitals.kube.node_service import NodeService
 from nodevitals.kube.nodes import Nodes
 from nodevitals.kube.readers import Skipping
 from nodevitals.markers.check import MarkersCheck
@@ -35,7 +36,7 @@ def _parts(settings: ControllerSettings) -> Iterator[Part]:
     leadership = Election(api, namespace=namespace, timings=timings) if settings.leader_elect else Leadership()
     nodes = Nodes(api, skipping)
     events = EventRecorder(api, socket.gethostname(), may_write=lambda: leadership.leading)
-    yield from (api, skipping, leadership, nodes, events, ApiHealth(nodes.watch))
+    yield from (api, skipping, leadership, nodes, events, ApiHealth(nodes.watch), NodeService(nodes, leadership))
 
     if "dns" in settings.checks:
         yield ClusterDnsCheck(

@@ -11,6 +11,7 @@ from tests.lab import faults
 from tests.lab.cluster import NODES, UPSTREAM_CRDS
 from tests.lab.stand_ins import custom_resource, heartbeat, nodes_without_kubelets
 from tests.lab.workload import DAEMON_SETS, PODS, daemon_set, manifest
+from tests.unit.marker_cases import marker, probe
 from tests.waiting import wait_for, wait_until_equal
 
 CONDITION = "DaemonSetPodsReady"
@@ -233,9 +234,11 @@ def test_a_missing_permission_is_named_and_is_no_gap(lab, start_watching, unique
 
 
 def test_a_full_scrape_matches_the_reference_and_turning_the_check_off_removes_its_condition(
-    lab, own_crd, start_agent, start_controller, unique
+    lab, own_crd, new_pod, start_agent, start_controller, unique
 ):
     lab.apply_example("grpc-metrics-only.yaml")
+    new_pod()
+    lab.apply(marker(probes=[probe(podConditionType="example.com/unprobed")]))
     lab.apply(daemon_set(unique("daemon"), serviceAccountName="absent", **ON_N1))
     start_agent(checks="dns")
     controller = start_controller(
@@ -245,10 +248,12 @@ def test_a_full_scrape_matches_the_reference_and_turning_the_check_off_removes_i
         lambda: (
             controller.gaps()
             and controller.metric("karmada_synced") == 0
-            and controller.metric("marker_matched_pods") == 0
+            and controller.metric("marker_blind_pods", marker="m", node="n1") == 1
         )
     )
-    assert_documented(lab, controller.get("/metrics")[1], "controller")
+    with faults.cordoned(lab, "n2"):
+        wait_for(lambda: controller.metric("node_out_of_service", node="n2", reason="cordoned"))
+        assert_documented(lab, controller.get("/metrics")[1], "controller")
 
     wait_until_equal(lambda: statuses(lab), ["False", "True"])
     controller.stop()

@@ -78,3 +78,12 @@ def coredns_scaled_to_zero(lab):
     finally:
         lab.kubectl("-n", "kube-system", "scale", "deployment/coredns", "--replicas", "2")
         lab.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns", "--timeout", "90s")
+
+
+@contextlib.contextmanager
+def cordoned(lab, node):
+    lab.kubectl("cordon", node)
+    try:
+        yield
+    finally:
+        lab.kubectl("uncordon", node)

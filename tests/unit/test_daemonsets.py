@@ -11,6 +11,7 @@ from nodevitals.daemonsets.orphans import Orphans
 from nodevitals.daemonsets.placement import place
 from nodevitals.daemonsets.records import DaemonPod, Orphan, Revision
 from nodevitals.daemonsets.schema import WireDaemonSet, WirePod
+from nodevitals.kube.node_service import out_of_service
 from nodevitals.kube.nodes import NodeRecord, Taint, WireNode, node_record
 from nodevitals.kube.objects import Condition
 from tests.scrape import Scrape
@@ -331,3 +332,8 @@ def test_the_phases_of_one_fault_read_the_same(states, trouble):
     assert {
         read_pod(containerStatuses=[{"name": "app", "restartCount": 9, "state": state}]).trouble for state in states
     } == {f"container app {trouble}"}
+
+
+def test_a_node_is_out_of_service_for_its_gravest_reason():
+    nodes = node(), node(cordoned=True), node(cordoned=True, ready=False), node(ready=False, deleting=True)
+    assert [out_of_service(each) for each in nodes] == ["", "cordoned", "not_ready", "deleting"]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from nodevitals.kube.nodes import NodeRecord
 from nodevitals.kube.objects import Condition
 from nodevitals.markers import entries, marks
+from nodevitals.markers.blindness import blind_markers
 from nodevitals.markers.marker import WireMarker
 from nodevitals.markers.marker import marker as read
 from nodevitals.markers.records import WirePod, candidate
@@ -182,6 +183,24 @@ def test_a_new_containers_unknown_removes_both_policies():
 @pytest.mark.parametrize(("state", "message"), [("Succeeded", ""), ("Unknown", "Cannot see: the runtime"), (None, "")])
 def test_nothing_is_written_when_nothing_differs_or_we_cannot_see(state, message):
     assert patch(MARKED, state, message) == {}
+
+
+@pytest.mark.parametrize(
+    ("state", "message", "age", "blind"),
+    [
+        (None, "", 0, True),
+        ("Unknown", "Cannot see: the runtime", 0, True),
+        ("Succeeded", "", 700, True),
+        ("Failed", "", 700, True),
+        ("Succeeded", "", 600, False),
+        ("Failed", "Cannot see: the workload's own words", 0, False),
+        ("Unknown", "Container(app) is new", 0, False),
+    ],
+)
+def test_a_marker_is_blind_where_it_has_marks_to_set_and_no_agent_to_go_by(state, message, age, blind):
+    probed = replace(ProbeState("m#p", state, message), last_probe_time=datetime.fromtimestamp(1000, UTC))
+    markers = [MARKER, marker("metrics-only")]
+    assert blind_markers(markers, {"m#p": probed} if state else {}, wall=1000 + age) == [MARKER] * blind
 
 
 def test_a_workloads_output_cannot_pass_for_our_blindness():

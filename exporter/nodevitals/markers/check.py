@@ -16,6 +16,7 @@ from nodevitals.kube.watch import Watch, named
 from nodevitals.kube.work_queue import WorkQueue
 from nodevitals.logs import log
 from nodevitals.markers import records
+from nodevitals.markers.blindness import BlindPods
 from nodevitals.markers.marker import Marker, WireMarker, marker
 from nodevitals.markers.pod_watches import PodWatches
 from nodevitals.markers.records import Candidate, NodeProbes, WireDeployment, WireNodeProbes
@@ -62,6 +63,9 @@ class MarkersCheck(Check):
         self._specs = WorkQueue("writing NodePodProbes", writers.node_spec, per_second=50, gap=_SPEC_GAP)
         self._marks = WorkQueue("marking pods", writers.pod_marks, per_second=100)
         self._statuses = WorkQueue("writing markers' status", writers.marker_status, per_second=10, gap=_STATUS_GAP)
+        self._blind = BlindPods(
+            self._selection, self._node_probes, nodes=lambda: nodes.by_name if self._may_write() else ()
+        )
 
         self._markers.subscribe_to_objects(self._marker_changed)
         self._probes.subscribe_to_objects(self._node_probes_changed)
@@ -72,6 +76,7 @@ class MarkersCheck(Check):
             watch.subscribe(self._review_all_on_resuming)
         leadership.subscribe(self._review_all)
         self.loops = [*(each.loop for each in self._watches), self._specs.loop, self._marks.loop, self._statuses.loop]
+        self.loops.append(self._blind.loop)
 
     @property
     def up(self) -> bool:
@@ -183,6 +188,7 @@ class MarkersCheck(Check):
                 if each.namespace not in self._pods.unseen
             },
         )
+        yield self._blind.metric(lambda namespace: self._may_write() and namespace not in self._pods.unseen)
 
 
 def _log_kruise(old: str | None, new: str | None) -> None:

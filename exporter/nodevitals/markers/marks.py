@@ -41,9 +41,13 @@ def patch(
 
 def _speaks_for_the_pod(probe: MarkerProbe, state: ProbeState, wall: float) -> bool:
     """A success that no agent stands behind leaves the marks that it once set, but sets no new ones."""
+    stale_success = state.state == State.SUCCEEDED and has_expired(probe, state, wall)
+    return not is_blind(state.state, state.message) and not stale_success
+
+
+def has_expired(probe: MarkerProbe, state: ProbeState, wall: float) -> bool:
     probed_at = state.last_probe_time.timestamp() if state.last_probe_time else None
-    expired = is_expired(probed_at, period=probe.probe.get("periodSeconds", 1), wall=wall)
-    return not is_blind(state.state, state.message) and not (state.state == State.SUCCEEDED and expired)
+    return is_expired(probed_at, period=probe.probe.get("periodSeconds", 1), wall=wall)
 
 
 def _marks(known: Known, undecided: Iterable[MarkerProbe], kind: str) -> dict[str, str | None]:

@@ -1,0 +1,70 @@
+"""The pods whose marks are held as they were, because no agent can say how their probes are doing."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from prometheus_client import Metric
+
+from nodevitals.families import gauge
+from nodevitals.loops import Loop
+from nodevitals.markers.marker import Marker
+from nodevitals.markers.marks import has_expired
+from nodevitals.markers.records import NodeProbes
+from nodevitals.markers.selection import Selection
+from nodevitals.probes.outcome import is_blind
+from nodevitals.probes.schema import ProbeState
+
+_PERIOD = 10.0
+_MAX_SERIES = 1000
+
+
+def blind_markers(markers: Iterable[Marker], states: Mapping[str, ProbeState], *, wall: float) -> list[Marker]:
+    """Those of one pod's markers that have a mark to set, and nothing to go by."""
+    return [
+        marker
+        for marker in markers
+        if any(
+            not (state := states.get(marker.full_name(probe)))
+            or is_blind(state.state, state.message)
+            or has_expired(probe, state, wall)
+            for probe in marker.probes
+            if probe.pod_condition_type or probe.marker_policy
+        )
+    ]
+
+
+class BlindPods:
+    def __init__(
+        self, selection: Selection, node_probes: Mapping[str, NodeProbes], *, nodes: Callable[[], Iterable[str]]
+    ) -> None:
+        """`nodes` names those that can be judged now."""
+        self._selection = selection
+        self._node_probes = node_probes
+        self._nodes = nodes
+        self._counts: dict[tuple[str, str, str], int] = {}
+        self.loop = Loop("counting blind pods", self.step)
+
+    async def step(self) -> float:
+        """On a timer and not on events: an agent that is gone makes none."""
+        counts: Counter[tuple[str, str, str]] = Counter()
+        for node in list(self._nodes()):
+            stored = self._node_probes.get(node)
+            for pod, markers in self._selection.on_node(node):
+                states = stored.states.get(pod.uid, {}) if stored else {}
+                blind = blind_markers(markers, states, wall=time.time())
+                counts.update((marker.namespace, marker.name, node) for marker in blind)
+            await asyncio.sleep(0)  # between nodes the Lease is renewed and scrapes are answered
+        self._counts = dict(counts.most_common(_MAX_SERIES))
+        return _PERIOD
+
+    def metric(self, sees: Callable[[str], bool]) -> Metric:
+        """`sees` says whether a namespace's count still holds."""
+        return gauge(
+            "nodevitals_marker_blind_pods",
+            "Pods whose marks are held as they were, since no agent can say how their probes are doing. "
+            f"Counted every {_PERIOD:g} s. Absent when 0, and up to {_MAX_SERIES} series.",
+            ["namespace", "marker", "node"],
+            {labels: count for labels, count in self._counts.items() if sees(labels[0])},
+        )
