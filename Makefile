@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS := exporter/nodevitals/rpc
 
-.PHONY: help demo test test-fast lint dashboards docs stubs lock
+.PHONY: help demo test test-fast lint dashboards docs alerts stubs lock
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -32,6 +32,9 @@ dashboards: .venv/installed ## regenerate dashboards/*.json
 
 docs: .venv/installed ## regenerate the tables of settings and metrics
 	$(BIN)/python -m docs.generator
+
+alerts: .venv/installed ## render alerts/ from the monitoring role's templates
+	$(BIN)/python alerts/render.py
 
 stubs: .venv/installed ## regenerate the protobuf modules
 	$(BIN)/python -m grpc_tools.protoc -Iexporter --python_out=exporter --pyi_out=exporter $(STUBS)/*.proto

@@ -9,7 +9,7 @@ KUBERNETES=1.34
 SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2 python3-venv systemd)
 # Unpacked, not installed: installing would start services, and could replace Docker's containerd.
 UNPACKED_PACKAGES=(containerd runc etcd-server containernetworking-plugins busybox-static
-  prometheus prometheus-blackbox-exporter)
+  prometheus prometheus-alertmanager prometheus-blackbox-exporter)
 CONDA_PACKAGES=(kubernetes-{server,node,client}="$KUBERNETES" coredns)
 
 refuse() { echo "$1" >&2; exit 1; }
@@ -20,7 +20,7 @@ check() {
   [ "$(uname -s)" = Linux ] || refuse "The lab needs Linux."
   [ "$(id -u)" = 0 ] || refuse "The lab needs root: run this again with sudo."
   command -v apt-get >/dev/null || refuse "The lab needs Debian or Ubuntu, since it gets its programs with apt-get."
-  has conda "${CONDA_PACKAGES[@]}" || conda_program >/dev/null ||
+  { has conda "${CONDA_PACKAGES[@]}" && has upstream prometheus; } || conda_program >/dev/null ||
     refuse "The lab needs micromamba or conda on root's PATH, to get Kubernetes from conda-forge."
   unshare --net --mount --pid --cgroup --fork true 2>/dev/null ||
     refuse "The lab needs to create Linux namespaces, which this machine or container does not allow."
@@ -42,6 +42,13 @@ unpack() {
   echo "${UNPACKED_PACKAGES[*]}" >.packages
 }
 
+from_conda() { # FOLDER PACKAGE...
+  ! has "$@" || return 0
+  rm -rf "${TOOLS:?}/$1"
+  "$(conda_program)" create -qy -p "$TOOLS/$1" --override-channels -c conda-forge "${@:2}"
+  echo "${*:2}" >"$TOOLS/$1/.packages"
+}
+
 install() {
   local missing=() package unpacked=true
   check
@@ -53,15 +60,14 @@ install() {
   [ ${#missing[@]} = 0 ] || echo "The lab will install with apt-get: ${missing[*]}"
   $unpacked || echo "The lab will unpack into $TOOLS, starting no service: ${UNPACKED_PACKAGES[*]}"
   has conda "${CONDA_PACKAGES[@]}" || echo "The lab will get from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
+  has upstream prometheus || echo "The lab will get from conda-forge into $TOOLS: prometheus"
 
   if [ ${#missing[@]} != 0 ] || ! $unpacked; then apt-get -qq update; fi
   [ ${#missing[@]} = 0 ] || DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
   $unpacked || (unpack)
-  if ! has conda "${CONDA_PACKAGES[@]}"; then
-    rm -rf "$TOOLS/conda"
-    "$(conda_program)" create -qy -p "$TOOLS/conda" --override-channels -c conda-forge "${CONDA_PACKAGES[@]}"
-    echo "${CONDA_PACKAGES[*]}" >"$TOOLS/conda/.packages"
-  fi
+  from_conda conda "${CONDA_PACKAGES[@]}"
+  # Debian's build has no Kubernetes discovery. This one stays off the PATH.
+  from_conda upstream prometheus
 }
 
 case ${1:-install} in

@@ -1,0 +1,114 @@
+# Made by `make alerts` from roles/nodevitals_monitoring/templates.
+groups:
+- name: nodevitals-coverage
+  rules:
+  - record: cluster_node:nodevitals_out_of_service:max
+    expr: |
+      max by (cluster, node) (last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason!="cordoned"}[2m]))
+
+  - record: cluster:nodevitals_targets_up:count
+    expr: |
+      count by (cluster) (up{job=~"nodevitals-.+"} == 1)
+
+  - alert: NodeVitalsAbsent
+    expr: |
+      (
+        max_over_time(cluster:nodevitals_targets_up:count{cluster!=""}[1d])
+        unless on (cluster) cluster:nodevitals_targets_up:count
+      )
+      or on () absent(cluster:nodevitals_targets_up:count)
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: "No agent or controller of nodevitals can be scraped"
+      description: >-
+        Nothing of nodevitals answers, so none of its other alerts can fire.
+      runbook_url: "docs/runbooks.md#nodevitalsabsent"
+
+  - alert: NodeVitalsAgentMissing
+    expr: |
+      (
+        max by (cluster, node, job) (up{job=~"nodevitals-.+", node!=""}) == 0
+        # A pod that was never created, or has no address, is no target.
+        or max by (cluster, node, job) (
+          label_replace(
+            last_over_time(nodevitals_daemonset_uncovered{
+              job=~"nodevitals-.+", daemonset=~"nodevitals-(dns-)?agent", reason=~"missing|unschedulable|not_ready"
+            }[2m]),
+            "job", "$1", "daemonset", "(.+)"
+          )
+        )
+      )
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "Node {{ $labels.node }} has no working {{ $labels.job }}"
+      description: >-
+        Node {{ $labels.node }} should have a {{ $labels.job }}, which is not there or cannot be scraped.
+        The faults that it looks for go unnoticed on that node.
+      runbook_url: "docs/runbooks.md#nodevitalsagentmissing"
+
+  - alert: NodeVitalsAgentsUndiscovered
+    expr: |
+      max by (cluster, job) (
+        label_replace(
+          nodevitals_daemonset_nodes{job=~"nodevitals-.+", daemonset=~"nodevitals-(dns-)?agent", state="covered"},
+          "job", "$1", "daemonset", "(.+)"
+        )
+      )
+      - count by (cluster, job) (up{job=~"nodevitals-.+", node!=""})
+      > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "Prometheus does not know of {{ $value }} pods of {{ $labels.job }}"
+      description: >-
+        They are Ready, but are no targets, so what they find on their nodes cannot alert.
+      runbook_url: "docs/runbooks.md#nodevitalsagentsundiscovered"
+
+  - alert: NodeVitalsCheckAbsent
+    expr: |
+      (
+        label_replace(cluster:nodevitals_targets_up:count, "check", "probes", "", "")
+        or label_replace(cluster:nodevitals_targets_up:count, "check", "pods", "", "")
+        or label_replace(cluster:nodevitals_targets_up:count, "check", "dns", "", "")
+      )
+      unless on (cluster, check) nodevitals_check_up{job=~"nodevitals-.+", node!=""}
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "No agent runs the {{ $labels.check }} check"
+      description: >-
+        No agent that Prometheus can scrape runs the {{ $labels.check }} check, so its alerts cannot fire.
+      runbook_url: "docs/runbooks.md#nodevitalscheckabsent"
+
+  - alert: NodeVitalsNoLeader
+    expr: |
+      cluster:nodevitals_targets_up:count
+      unless on (cluster) nodevitals_leader{job=~"nodevitals-.+"} == 1
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: "No nodevitals controller is the leader"
+      description: >-
+        No controller that Prometheus can scrape holds the Lease. DaemonSet gaps go unnoticed, the DNS verdict and the
+        marks on pods stand still, and a new pod whose readinessGate a marker serves does not become Ready.
+      runbook_url: "docs/runbooks.md#nodevitalsnoleader"
+
+  - alert: NodeVitalsControllerDown
+    expr: |
+      max by (cluster, instance) (up{job=~"nodevitals-.+", node=""}) == 0
+    for: 15m
+    labels:
+      severity: info
+    annotations:
+      summary: "The nodevitals controller {{ $labels.instance }} cannot be scraped"
+      description: >-
+        The controller {{ $labels.instance }} does not answer, so the leader may have no standby.
+      runbook_url: "docs/runbooks.md#nodevitalscontrollerdown"

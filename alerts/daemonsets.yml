@@ -1,0 +1,36 @@
+# Made by `make alerts` from roles/nodevitals_monitoring/templates.
+groups:
+- name: nodevitals-daemonsets
+  rules:
+
+  - alert: NodeVitalsDaemonSetGap
+    expr: |
+      # Our own agents have NodeVitalsAgentMissing.
+      max by (cluster, node, namespace, daemonset, reason) (
+        last_over_time(nodevitals_daemonset_uncovered{
+          job=~"nodevitals-.+", daemonset!~"nodevitals-(dns-)?agent", reason=~"missing|unschedulable|not_ready"
+        }[2m])
+      )
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: "DaemonSet {{ $labels.namespace }}/{{ $labels.daemonset }} has no Ready pod on node {{ $labels.node }}"
+      description: >-
+        The node is Ready and should have one ({{ $labels.reason }}). The cause is in the condition DaemonSetPodsReady:
+        `kubectl describe node {{ $labels.node }}`.
+      runbook_url: "docs/runbooks.md#nodevitalsdaemonsetgap"
+
+  - alert: NodeVitalsDaemonSetStrayPod
+    expr: |
+      max by (cluster, node, namespace, daemonset, reason) (
+        last_over_time(nodevitals_daemonset_uncovered{job=~"nodevitals-.+", reason=~"misscheduled|duplicate"}[2m])
+      )
+    for: 15m
+    labels:
+      severity: info
+    annotations:
+      summary: "DaemonSet {{ $labels.namespace }}/{{ $labels.daemonset }} has a pod too many on node {{ $labels.node }}"
+      description: >-
+        Its controller should have removed that pod ({{ $labels.reason }}).
+      runbook_url: "docs/runbooks.md#nodevitalsdaemonsetstraypod"

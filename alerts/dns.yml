@@ -1,0 +1,145 @@
+# Made by `make alerts` from roles/nodevitals_monitoring/templates.
+groups:
+- name: nodevitals-dns
+  rules:
+  - record: cluster_node:nodevitals_dns_ready:max
+    expr: |
+      max by (cluster, node) (last_over_time(nodevitals_dns_ready{job=~"nodevitals-.+"}[2m]))
+
+  - record: cluster_vote:nodevitals_cluster_dns_nodes:max
+    expr: |
+      max by (cluster, vote) (last_over_time(nodevitals_cluster_dns_nodes{job=~"nodevitals-.+"}[2m]))
+
+  # Two witnesses: the agents still answer when the API or the controller is down, and the controller still
+  # counts the votes of agents that Prometheus cannot reach.
+  - record: cluster:nodevitals_dns_failing_nodes:count
+    expr: |
+      max by (cluster) (
+        sum by (cluster) (
+          1 - cluster_node:nodevitals_dns_ready:max
+          unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+        )
+        or cluster_vote:nodevitals_cluster_dns_nodes:max{vote="false"}
+      )
+
+  - record: cluster:nodevitals_dns_failing_nodes:ratio
+    expr: |
+      cluster:nodevitals_dns_failing_nodes:count
+      / max by (cluster) (
+        count by (cluster) (
+          cluster_node:nodevitals_dns_ready:max
+          unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+        )
+        or label_replace(
+          sum by (cluster) (cluster_vote:nodevitals_cluster_dns_nodes:max{vote=~"true|false"}) > 0,
+          "witness", "controller", "", ""
+        )
+      )
+
+  - alert: NodeVitalsDnsOutage
+    expr: |
+      cluster:nodevitals_dns_failing_nodes:ratio >= 0.3
+      and on (cluster) cluster:nodevitals_dns_failing_nodes:count >= 2
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: "Cluster DNS is down on {{ $value | humanizePercentage }} of the nodes"
+      description: >-
+        Pods on these nodes cannot resolve the names of Services. `nodevitals status` lists the nodes, and says whether
+        the DNS replicas answer.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsoutage"
+
+  - alert: NodeVitalsDnsDownOnNode
+    expr: |
+      cluster_node:nodevitals_dns_ready:max == 0
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+      unless on (cluster, node) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason="cordoned"}[2m])
+      # Here as well as in Alertmanager, so that the last nodes to recover from an outage do not page.
+      unless on (cluster) ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: "Cluster DNS is down on node {{ $labels.node }}"
+      description: >-
+        The node is Ready and takes new pods, but they cannot resolve the names of Services. The cause is in the condition
+        ServiceDomainNameResolutionReady: `kubectl describe node {{ $labels.node }}`.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsdownonnode"
+
+  - alert: NodeVitalsDnsDownOnCordonedNode
+    expr: |
+      cluster_node:nodevitals_dns_ready:max == 0
+      and on (cluster, node) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason="cordoned"}[2m])
+      unless on (cluster) ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "Cluster DNS is down on the cordoned node {{ $labels.node }}"
+      description: >-
+        The pods that remain on it cannot resolve the names of Services. Do not uncordon it yet.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsdownoncordonednode"
+
+  - alert: NodeVitalsDnsReplicaDown
+    expr: |
+      avg by (cluster, server, pod) (
+        last_over_time(nodevitals_dns_replica_up{job=~"nodevitals-.+"}[2m])
+        # A node that resolves nothing says nothing about one replica.
+        unless on (cluster, node) cluster_node:nodevitals_dns_ready:max == 0
+        unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+      ) < 0.5
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: "DNS replica {{ or $labels.pod $labels.server }} is Ready but does not answer"
+      description: >-
+        Most of the nodes that ask {{ $labels.server }} get no answer, and the DNS Service still sends queries to it.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsreplicadown"
+
+  - alert: NodeVitalsDnsNameFailing
+    expr: |
+      sum by (cluster, name) (
+        rate(nodevitals_dns_name_queries_total{job=~"nodevitals-.+", result="success"}[5m])
+        and on (cluster, node) cluster_node:nodevitals_dns_ready:max == 1
+      )
+      / sum by (cluster, name) (
+        rate(nodevitals_dns_name_queries_total{job=~"nodevitals-.+", result!~"truncated|not_sent"}[5m])
+        and on (cluster, node) cluster_node:nodevitals_dns_ready:max == 1
+      )
+      < 0.5
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: "The name {{ $labels.name }} does not resolve"
+      description: >-
+        Only {{ $value | humanizePercentage }} of the attempts succeed, on nodes whose cluster DNS works.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsnamefailing"
+
+  - alert: NodeVitalsDnsVotesMissing
+    expr: |
+      sum by (cluster) (cluster_vote:nodevitals_cluster_dns_nodes:max{vote=~"true|false"})
+      / sum by (cluster) (cluster_vote:nodevitals_cluster_dns_nodes:max)
+      < 0.5
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "Only {{ $value | humanizePercentage }} of the Ready nodes vote on DNS"
+      description: >-
+        The DNS verdict, which Karmada acts on, rests on few nodes or on none, and cannot turn False.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsvotesmissing"
+
+  - alert: NodeVitalsKarmadaNotSynced
+    expr: |
+      max by (cluster) (last_over_time(nodevitals_karmada_synced{job=~"nodevitals-.+"}[2m])) == 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: "The DNS verdict does not reach Karmada"
+      description: >-
+        Karmada may hold an old verdict, and so keep traffic on a broken cluster or off a healthy one.
+      runbook_url: "docs/runbooks.md#nodevitalskarmadanotsynced"

@@ -1,0 +1,74 @@
+# Made by `make alerts` from roles/nodevitals_monitoring/templates.
+groups:
+- name: nodevitals-sources
+  rules:
+  # Both agents of a node must see a source. Of the controller's replicas, one is enough.
+  - record: cluster_node_source:nodevitals_source_up:min
+    expr: |
+      min by (cluster, node, source) (
+        max by (cluster, node, source, job) (last_over_time(nodevitals_source_up{job=~"nodevitals-.+"}[2m]))
+      )
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+
+  - alert: NodeVitalsApiUnreachable
+    expr: |
+      1 - avg by (cluster) (cluster_node_source:nodevitals_source_up:min{source="apiserver"}) > 0.5
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: "Most of nodevitals cannot read the API server"
+      description: >-
+        {{ $value | humanizePercentage }} of the agents and controllers cannot read the API server. Conditions, probe
+        results and marks stand still there.
+      runbook_url: "docs/runbooks.md#nodevitalsapiunreachable"
+
+  - alert: NodeVitalsSourceDown
+    expr: |
+      cluster_node_source:nodevitals_source_up:min == 0
+      unless on (cluster, source) label_replace(
+        ALERTS{alertname="NodeVitalsApiUnreachable", alertstate="firing"}, "source", "apiserver", "", ""
+      )
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: "{{ with $labels.node }}The agent on node {{ . }}{{ else }}The controller{{ end }} cannot read the {{ $labels.source }}"
+      description: >-
+        What takes the {{ $labels.source }} to judge is Unknown there, and cannot alert.
+      runbook_url: "docs/runbooks.md#nodevitalssourcedown"
+
+  - alert: NodeVitalsCheckBlind
+    expr: |
+      max by (cluster, node, check) (last_over_time(nodevitals_check_up{job=~"nodevitals-.+"}[2m])) == 0
+      unless on (cluster, node) cluster_node_source:nodevitals_source_up:min == 0
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "{{ with $labels.node }}The agent on node {{ . }}{{ else }}The controller{{ end }} cannot run its {{ $labels.check }} check"
+      description: >-
+        Its sources are up, but the check lacks a permission, a CRD or a setting, and cannot alert. Its log says which.
+      runbook_url: "docs/runbooks.md#nodevitalscheckblind"
+
+  - alert: NodeVitalsApiWritesFailing
+    expr: |
+      sum by (cluster, node, resource) (
+        rate(nodevitals_api_requests_total{job=~"nodevitals-.+", verb=~"create|patch", result="error"}[5m])
+      )
+      / sum by (cluster, node, resource) (
+        rate(nodevitals_api_requests_total{job=~"nodevitals-.+", verb=~"create|patch"}[5m])
+      )
+      > 0.5
+      unless on (cluster, node) cluster_node_source:nodevitals_source_up:min{source="apiserver"} == 0
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "{{ with $labels.node }}The agent on node {{ . }}{{ else }}The controller{{ end }} cannot write {{ $labels.resource }}"
+      description: >-
+        {{ $value | humanizePercentage }} of its writes of {{ $labels.resource }} fail, so what the API shows is out of
+        date. Its metrics are still right.
+      runbook_url: "docs/runbooks.md#nodevitalsapiwritesfailing"

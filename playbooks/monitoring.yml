@@ -1,0 +1,6 @@
+---
+- name: Manage nodevitals in the monitoring stack
+  hosts: nodevitals_monitoring
+  gather_facts: false
+  roles:
+    - nodevitals.nodevitals.nodevitals_monitoring

@@ -1,0 +1,54 @@
+---
+# The files in templates/rules/. Later ones read what earlier ones record.
+__nodevitals_monitoring_subjects: [coverage, sources, probes, pods, dns, dns_quality, daemonsets, dashboards]
+
+# Only what breaks users' traffic now, and will not mend itself, is critical.
+__nodevitals_monitoring_alerts:
+  NodeVitalsDnsOutage: {severity: critical, for: 2m}
+  # Longer than the outage's, which then stands in for it.
+  NodeVitalsDnsDownOnNode: {severity: critical, for: 5m}
+  NodeVitalsDnsDownOnCordonedNode: {severity: warning, for: 15m}
+  NodeVitalsDnsReplicaDown: {severity: warning, for: 5m}
+  NodeVitalsDnsNameFailing: {severity: warning, for: 10m}
+  NodeVitalsDnsVotesMissing: {severity: warning, for: 15m}
+  NodeVitalsKarmadaNotSynced: {severity: warning, for: 10m}
+  # A burn outlasts its short window and the two waits above, so that one fault that has passed cannot fire it.
+  NodeVitalsDnsLossFastBurn: {severity: critical, for: 12m}
+  NodeVitalsDnsLossSlowBurn: {severity: warning, for: 45m}
+  NodeVitalsDnsLossOnNode: {severity: warning, for: 15m}
+  NodeVitalsDnsLatencyFastBurn: {severity: warning, for: 12m}
+  NodeVitalsDnsLatencySlowBurn: {severity: info, for: 45m}
+  NodeVitalsProbeFailing: {severity: warning, for: 10m}
+  NodeVitalsProbeUnknown: {severity: warning, for: 30m}
+  NodeVitalsMarkerBlind: {severity: warning, for: 10m}
+  NodeVitalsMarkerInvalid: {severity: warning, for: 15m}
+  NodeVitalsGhostPod: {severity: warning, for: 5m}
+  NodeVitalsPodNotRunning: {severity: warning, for: 5m}
+  NodeVitalsPodStuckTerminating: {severity: warning, for: 15m}
+  NodeVitalsPodLeftovers: {severity: info, for: 1h}
+  NodeVitalsDaemonSetGap: {severity: warning, for: 5m}
+  NodeVitalsDaemonSetStrayPod: {severity: info, for: 15m}
+  NodeVitalsApiUnreachable: {severity: warning, for: 5m}
+  NodeVitalsSourceDown: {severity: warning, for: 10m}
+  NodeVitalsCheckBlind: {severity: warning, for: 15m}
+  NodeVitalsApiWritesFailing: {severity: warning, for: 15m}
+  NodeVitalsAbsent: {severity: warning, for: 10m}
+  NodeVitalsAgentMissing: {severity: warning, for: 15m}
+  NodeVitalsAgentsUndiscovered: {severity: warning, for: 15m}
+  NodeVitalsCheckAbsent: {severity: warning, for: 15m}
+  NodeVitalsNoLeader: {severity: warning, for: 10m}
+  NodeVitalsControllerDown: {severity: info, for: 15m}
+
+__nodevitals_monitoring_present: "{{ nodevitals_monitoring_state == 'present' }}"
+__nodevitals_monitoring_prometheus_dir: "{{ nodevitals_monitoring_prometheus_config | dirname }}/nodevitals"
+__nodevitals_monitoring_dashboards: "{{ query('ansible.builtin.fileglob', role_path ~ '/../../dashboards/*.json') | sort }}"
+__nodevitals_monitoring_operator_namespace: "{{ nodevitals_monitoring_operator_namespace or nodevitals_monitoring_namespace }}"
+__nodevitals_monitoring_grafana_dir: "{{ nodevitals_monitoring_grafana_provisioning_dir }}/dashboards/nodevitals"
+__nodevitals_monitoring_own_labels: {app.kubernetes.io/part-of: nodevitals, app.kubernetes.io/component: monitoring}
+__nodevitals_monitoring_unit: /etc/systemd/system/nodevitals-discovery.service
+__nodevitals_monitoring_kubeconfig_clusters: >-
+  {{ (nodevitals_monitoring_clusters or []) | selectattr('kubeconfig', 'defined') | selectattr('kubeconfig') }}
+__nodevitals_monitoring_by_kubectl: >-
+  {{ __nodevitals_monitoring_present and __nodevitals_monitoring_kubeconfig_clusters != []
+     and (nodevitals_monitoring_discovery == 'kubectl'
+          or nodevitals_monitoring_discovery == 'auto' and 'kubernetes_sd_configs' in __nodevitals_monitoring_native.stderr) }}

@@ -1,0 +1,42 @@
+"""Runs `promtool test rules` on clusters' series."""
+
+import subprocess
+
+import yaml
+
+from alerts.render import render
+from tests.lab.monitoring import PROMTOOL
+from tests.monitoring.series import labels_text
+
+
+def load_rules(**variables):
+    return yaml.load(render("rules.yml.j2", **variables), yaml.CSafeLoader)
+
+
+def ever_fired(names, minute, **labels):
+    """A test that these alerts, and no others with these labels, have fired by then."""
+    alerts = "ALERTS" + labels_text(labels | {"alertstate": "firing"})
+    return {
+        "expr": f"group by (alertname) (last_over_time({alerts}[1d]))",
+        "eval_time": f"{minute}m",
+        "exp_samples": [{"labels": labels_text({"alertname": name}), "value": 1} for name in names],
+    }
+
+
+def run(folder, rules, clusters, minutes, **tests):
+    """`clusters` are by their `cluster` label; the one named None has none."""
+    series = [
+        each
+        for name, cluster in clusters.items()
+        for each in cluster.input_series(minutes, **({"cluster": name} if name else {}))
+    ]
+    groups = [group for group in rules["groups"] if group["name"] != "nodevitals-dashboards"]
+    content = {
+        "rule_files": ["rules.yml"],
+        "group_eval_order": [group["name"] for group in groups],
+        "tests": [{"interval": "1m", "input_series": series, **tests}],
+    }
+    for name, document in (("rules.yml", {"groups": groups}), ("test.yml", content)):
+        (folder / name).write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
+    done = subprocess.run([PROMTOOL, "test", "rules", folder / "test.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
