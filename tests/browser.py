@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -69,6 +70,8 @@ class Page(HTMLParser):
 def browse(url, screenshot):
     """Fails if Chromium objects to anything, as it does to what the Content-Security-Policy blocks."""
     command = ["chromium", *_FLAGS, f"--user-data-dir={screenshot}.profile", f"--screenshot={screenshot}"]
+    # At each start it would look up its maker's hosts.
+    command.append(f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {urlsplit(url).hostname}")
     done = subprocess.run([*command, "--dump-dom", url], capture_output=True, text=True, check=True, timeout=120)
     assert [line for line in done.stderr.splitlines() if ":CONSOLE" in line] == []
     return Page(done.stdout)

@@ -9,7 +9,10 @@ for program in chromium npm; do command -v "$program" >/dev/null || missing+=("$
 if [ ${#missing[@]} != 0 ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
   echo "The tests will install with apt-get: ${missing[*]} fonts-liberation"
   apt-get -qq update
-  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" fonts-liberation
+  for package in "${missing[@]}" fonts-liberation; do
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$package" ||
+      echo "Could not install $package. The tests that need it will skip." >&2
+  done
 fi
 
 if command -v npm >/dev/null && ! [ node_modules/.package-lock.json -nt package-lock.json ]; then

@@ -10,6 +10,9 @@ from dashboards.generator.promql import AGENT_UP, DNS_FAILURES, PROBE_TROUBLE, f
 from dashboards.generator.tables import listing
 from nodevitals.daemonsets.report import MAX_GAP_SERIES
 
+_GONE = {-1: ("No data", colors.NO_DATA)}
+_UP_DOWN_OR_GONE = colors.UP_OR_DOWN | _GONE
+
 
 def build() -> Dashboard:
     rows = [_now(), _names(), _states(), _checks(), _sources(), _agents()]
@@ -28,13 +31,16 @@ def _now() -> list[Builder[Panel]]:
     no_gaps = f"0 * (sum({select('nodevitals_daemonset_gaps')}) <= {MAX_GAP_SERIES}) unless on () {out_of_service}"
     return [
         state_tile(
-            "Agents on $node", "Whether Prometheus can scrape them.", {"{{job}}": _own(AGENT_UP)}, colors.UP_OR_DOWN
+            "Agents on $node",
+            "Whether Prometheus can scrape them.",
+            {"{{job}}": _or_gone(AGENT_UP, "job")},
+            _UP_DOWN_OR_GONE,
         ),
         state_tile(
             "Checks",
             "A blind check lacks a source, and judges only in part or not at all.",
-            {"{{check}}": f"max by (check) ({_own('nodevitals_check_up')})"},
-            {1: ("Sees", colors.GOOD), 0: ("Blind", colors.DOUBTFUL)},
+            {"{{check}}": _or_gone("nodevitals_check_up", "check")},
+            {1: ("Sees", colors.GOOD), 0: ("Blind", colors.DOUBTFUL)} | _GONE,
         ),
         state_tile(
             "DNS",
@@ -88,26 +94,29 @@ def _names() -> list[Builder[Panel]]:
     ]
 
 
-def _lanes(metric: str, label: str) -> str:
-    """-1 wherever a series of the range is absent."""
+def _or_gone(metric: str, label: str) -> str:
+    """-1 where a series of the time range is absent, so that one that has gone does not leave only green behind."""
     seen = f"present_over_time({_own(metric)}[$__range] @ end())"
     return f"min by ({label}) ({_own(metric)}) or -group by ({label}) ({seen})"
 
 
 def _states() -> list[Builder[Panel]]:
     health = {
-        "{{job}}": _lanes(AGENT_UP, "job"),
-        "source {{source}}": _lanes("nodevitals_source_up", "source"),
-        "check {{check}}": _lanes("nodevitals_check_up", "check"),
+        "{{job}}": _or_gone(AGENT_UP, "job"),
+        "source {{source}}": _or_gone("nodevitals_source_up", "source"),
+        "check {{check}}": _or_gone("nodevitals_check_up", "check"),
     }
     dns = {
-        "condition": _lanes("nodevitals_dns_ready", "node"),
-        "replica {{server}}": _lanes("nodevitals_dns_replica_up", "server"),
+        "condition": _or_gone("nodevitals_dns_ready", "node"),
+        "replica {{server}}": _or_gone("nodevitals_dns_replica_up", "server"),
     }
-    states = colors.UP_OR_DOWN | {-1: ("No data", colors.NO_DATA)}
     return [
-        timeline("Agents, sources and checks", "What is down here makes the other panels silent.", health, states),
-        timeline("DNS from this node", "The condition, and the replicas that this node samples.", dns, states),
+        timeline(
+            "Agents, sources and checks", "What is down here makes the other panels silent.", health, _UP_DOWN_OR_GONE
+        ),
+        timeline(
+            "DNS from this node", "The condition, and the replicas that this node samples.", dns, _UP_DOWN_OR_GONE
+        ),
     ]
 
 

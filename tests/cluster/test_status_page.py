@@ -35,7 +35,7 @@ def test_the_pages_name_each_fault_and_its_cause_and_no_secret(lab, own_crd, sta
         worker.delete(force=True)
         wait_for(lambda: ("ghost_in_runtime", "worker") in agent.findings() and controller.gaps())
         wait_for(lambda: agent.metric("dns_replica_up", server=replica) == 0)
-        wait_for(lambda: shop.states()["stock"] == "Failed")
+        wait_for(lambda: shop.states().get("stock") == "Failed")
         # So the page had every chance to show them.
         wait_for(lambda: all(SECRET in state["message"] for state in queue.probe_states().values()))
         with lab.network():

@@ -5,15 +5,29 @@ import json
 import re
 
 import pytest
+import yaml
 
 from dashboards import generator
+from docs.generator.families import families
 from tests.dashboards import DASHBOARDS
+from tests.lab.cluster import ROOT
 
 each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=DASHBOARDS)
 
 
 def test_the_committed_json_is_what_make_dashboards_writes():
     assert {file: file.read_text() for file in generator.FOLDER.glob("*.json")} == generator.files()
+
+
+def test_they_read_only_what_is_exported_or_recorded_and_all_that_is_recorded_for_them():
+    [group] = yaml.safe_load((ROOT / "alerts/dashboards.yml").read_text())["groups"]
+    recorded = {rule["record"] for rule in group["rules"]}
+    suffixes = {"histogram": ["_bucket", "_sum", "_count"]}
+    exported = {family.name + suffix for family in families() for suffix in suffixes.get(family.type, [""])}
+    read = set(
+        re.findall(r"[\w:]*nodevitals_[\w:]+", json.dumps([DASHBOARDS, [rule["expr"] for rule in group["rules"]]]))
+    )
+    assert read - exported == recorded
 
 
 @each_dashboard

@@ -1,0 +1,110 @@
+"""What the tiles read, through the recording rules, when all is well, when it is not, and when nobody can tell."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from nodevitals.pods.compare import Kind
+from tests.dashboards import DASHBOARDS, filled
+from tests.lab.cluster import HOME, ROOT
+
+PROMTOOL = HOME / "tools/debian/usr/bin/promtool"
+NO_DATA = None
+
+
+def agent(name, **labels):
+    return name, (("job", "nodevitals-agent"), ("node", "n1"), *labels.items())
+
+
+def controller(name, **labels):
+    return name, (("job", "nodevitals-controller"), *labels.items())
+
+
+def probe(name, which):
+    return agent(name, namespace="shop", pod="web", container="app", probe=which)
+
+
+BLIND = {
+    agent("up"): 1,
+    agent("nodevitals_check_up", check="pods"): 0,
+    probe("nodevitals_probe_unknown", "a"): 1,
+    agent("nodevitals_pod_inconsistencies", kind="missing_in_api"): 0,
+    controller("nodevitals_cluster_dns_ready"): 1,
+    controller("nodevitals_cluster_dns_nodes", vote="true"): 0,
+    controller("nodevitals_cluster_dns_nodes", vote="stale"): 1,
+}
+WELL = {
+    agent("up"): 1,
+    agent("nodevitals_check_up", check="pods"): 1,
+    probe("nodevitals_probe_success", "a"): 1,
+    **{agent("nodevitals_pod_inconsistencies", kind=kind.value): 0 for kind in Kind},
+    agent("nodevitals_dns_ready"): 1,
+    agent("nodevitals_dns_replica_up", server="10.0.0.2"): 1,
+    agent("nodevitals_dns_queries_total", role="resolver", server="10.0.0.1", result="success"): "0+9x5",
+    agent("nodevitals_dns_queries_total", role="resolver", server="10.0.0.1", result="timeout"): 0,
+    controller("nodevitals_daemonset_gaps", daemonset="logs", reason="missing"): 0,
+    controller("nodevitals_cluster_dns_ready"): 1,
+    controller("nodevitals_cluster_dns_nodes", vote="true"): 1,
+    controller("nodevitals_cluster_dns_nodes", vote="stale"): 0,
+}
+BROKEN = WELL | {
+    probe("nodevitals_probe_success", "b"): 0,
+    probe("nodevitals_probe_success", "c"): 0,
+    agent("nodevitals_pod_inconsistencies", kind="ghost_in_runtime"): 3,
+    agent("nodevitals_dns_ready"): 0,
+    agent("nodevitals_dns_replica_up", server="10.0.0.2"): 0,
+    agent("nodevitals_dns_queries_total", role="resolver", server="10.0.0.1", result="timeout"): "0+9x5",
+    controller("nodevitals_daemonset_gaps", daemonset="logs", reason="missing"): 4,
+    controller("nodevitals_daemonset_uncovered", daemonset="logs", reason="missing", node="n1"): 1,
+    controller("nodevitals_cluster_dns_ready"): 0,
+}
+# The first has no cluster label. All have a node n1, and share one Prometheus.
+CLUSTERS = {"": WELL, "broken": BROKEN, "blind": BLIND, "down": {agent("up"): 0}}
+TILES = {
+    ("fleet", "Failed probes"): (0, 2, NO_DATA, NO_DATA),
+    ("fleet", "Pod findings"): (0, 3, NO_DATA, NO_DATA),
+    ("fleet", "DNS down"): (0, 1, NO_DATA, NO_DATA),
+    ("fleet", "DaemonSet gaps"): (0, 4, NO_DATA, NO_DATA),
+    ("fleet", "Agents down"): (0, 0, 0, 1),
+    ("fleet", "Blind checks"): (0, 0, 1, NO_DATA),
+    ("node", "DNS"): (1, 0, NO_DATA, NO_DATA),
+    ("node", "Failed probes"): (0, 2, NO_DATA, NO_DATA),
+    ("node", "Pod findings"): (0, 3, NO_DATA, NO_DATA),
+    ("node", "DaemonSet gaps"): (0, 1, NO_DATA, NO_DATA),
+    ("probes", "Failed"): (0, 2, NO_DATA, NO_DATA),
+    ("probes", "Unknown"): (0, 0, 1, NO_DATA),
+    ("probes", "Succeeded"): (1, 1, NO_DATA, NO_DATA),
+    ("dns", "Nodes without DNS"): (0, 1, NO_DATA, NO_DATA),
+    ("dns", "Nodes with no vote"): (0, 0, 1, NO_DATA),
+    ("dns", "Failed attempts"): (0, 0.5, NO_DATA, NO_DATA),
+    ("dns", "Failing replicas"): (0, 1, NO_DATA, NO_DATA),
+    ("dns", "Verdict for Karmada"): (1, 0, NO_DATA, NO_DATA),
+}
+
+
+def input_series():
+    for cluster, series in CLUSTERS.items():
+        for (name, labels), values in series.items():
+            matchers = ", ".join(f'{label}="{value}"' for label, value in (*labels, ("cluster", cluster)) if value)
+            yield {"series": f"{name}{{{matchers}}}", "values": values if isinstance(values, str) else f"{values}+0x5"}
+
+
+def expectations():
+    for (dashboard, title), values in TILES.items():
+        [tile] = [each for each in DASHBOARDS[dashboard]["panels"] if (each["type"], each["title"]) == ("stat", title)]
+        for cluster, value in zip(CLUSTERS, values, strict=True):
+            yield {
+                "expr": filled(tile["targets"][0]["expr"], cluster=cluster, node="n1", namespace=".+"),
+                "eval_time": "5m",
+                "exp_samples": [] if value is NO_DATA else [{"labels": "{}", "value": value}],
+            }
+
+
+@pytest.mark.skipif(not PROMTOOL.exists(), reason="No promtool: run tests/lab/install.sh as root.")
+def test_a_tile_reads_zero_only_where_that_was_seen_and_never_mixes_clusters(tmp_path):
+    case = {"interval": "1m", "input_series": list(input_series()), "promql_expr_test": list(expectations())}
+    file = tmp_path / "tiles.yml"
+    file.write_text(yaml.safe_dump({"rule_files": [str(ROOT / "alerts/dashboards.yml")], "tests": [case]}))
+    done = subprocess.run([PROMTOOL, "test", "rules", file], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
