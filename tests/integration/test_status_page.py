@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from nodevitals.cluster_dns.section import votes_section
+from nodevitals.cluster_dns.votes import Vote
 from nodevitals.dns.metrics import DnsMetrics, Role
 from nodevitals.dns.query import Result as Answer
 from nodevitals.dns.section import dns_section
@@ -92,10 +94,16 @@ def test_neither_stored_nor_new_output_nor_the_command_is_shown(outcome):
     assert "hunter2" not in page_of(probes_section([(secret, tracked)], blindness="")).html
 
 
+def test_the_verdict_is_not_green_while_nobody_votes():
+    assert votes_section({"n1": Vote.TRUE}, verdict=True).tone is Tone.GOOD
+    assert votes_section({"n1": Vote.STALE}, verdict=True).tone is Tone.UNKNOWN
+    assert votes_section({}, verdict=True).tone is Tone.UNKNOWN
+
+
 def test_what_cannot_be_seen_is_never_called_well():
     findings = Findings(grace=60, sandbox_grace=60)
     findings.observe(compare(healthy(), wall=NOW), 0)
-    assert page_of(findings_section(findings)).headline == "Nothing is amiss"
+    assert page_of(findings_section(findings)).headline == "Nothing amiss in Pods"
 
     findings.observe(compare(healthy(runtime=DOWN), wall=NOW), 1)
     history = SourceHistory(period=10)

@@ -20,7 +20,7 @@ def votes_section(votes: Mapping[str, Vote], verdict: bool | None) -> Section:
         Row(_TONES.get(vote, Tone.UNKNOWN), vote, (str(len(nodes)), first_few(nodes, 10)))
         for vote, nodes in voters.items()
     ]
-    tone = min(gravest(rows), {True: Tone.GOOD, False: Tone.BAD, None: Tone.UNKNOWN}[verdict])
+    tone = min(gravest(rows) if rows else Tone.UNKNOWN, {True: Tone.GOOD, False: Tone.BAD, None: Tone.UNKNOWN}[verdict])
     summary = f"{len(voters[Vote.TRUE])} of {counted(len(votes), 'node')} resolve"
     note = "There has been no verdict yet." if verdict is None else f"The verdict is {verdict}."
     return Section(_TITLE, tone, summary, ("Count", "Ready nodes with this vote"), rows, note)

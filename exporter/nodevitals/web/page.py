@@ -60,4 +60,5 @@ def render(title: str, sections: Sequence[Section], *, wall: float) -> Response:
 
 def _headline(tone: Tone, sections: Sequence[Section]) -> str:
     titles = ", ".join(section.title for section in sections if section.tone is tone)
-    return {Tone.BAD: f"Trouble in {titles}", Tone.UNKNOWN: f"Cannot tell: {titles}"}.get(tone, "Nothing is amiss")
+    # Good news names its subjects too, since the node's other agent may have bad news.
+    return {Tone.BAD: "Trouble in ", Tone.UNKNOWN: "Cannot tell: "}.get(tone, "Nothing amiss in ") + titles
