@@ -2,14 +2,13 @@
 
 import subprocess
 
-import pytest
 import yaml
 
 from nodevitals.pods.compare import Kind
 from tests.dashboards import DASHBOARDS, filled
-from tests.lab.cluster import HOME, ROOT
+from tests.lab.cluster import ROOT
+from tests.lab.monitoring import PROMTOOL
 
-PROMTOOL = HOME / "tools/debian/usr/bin/promtool"
 NO_DATA = None
 
 
@@ -101,7 +100,6 @@ def expectations():
             }
 
 
-@pytest.mark.skipif(not PROMTOOL.exists(), reason="No promtool: run tests/lab/install.sh as root.")
 def test_a_tile_reads_zero_only_where_that_was_seen_and_never_mixes_clusters(tmp_path):
     case = {"interval": "1m", "input_series": list(input_series()), "promql_expr_test": list(expectations())}
     file = tmp_path / "tiles.yml"
