@@ -2,6 +2,12 @@
 - name: Install the dashboards
   when: __nodevitals_monitoring_present
   block:
+    - name: Make the dashboards' folder
+      ansible.builtin.file:
+        path: "{{ __nodevitals_monitoring_grafana_dir }}"
+        state: directory
+        mode: "0755"
+
     - name: Find the dashboards of other versions
       ansible.builtin.find:
         paths: ["{{ __nodevitals_monitoring_grafana_dir }}"]
@@ -14,12 +20,6 @@
         path: "{{ item }}"
         state: absent
       loop: "{{ __nodevitals_monitoring_outdated.files | map(attribute='path') }}"
-
-    - name: Make the dashboards' folder
-      ansible.builtin.file:
-        path: "{{ __nodevitals_monitoring_grafana_dir }}"
-        state: directory
-        mode: "0755"
 
     - name: Copy the dashboards
       ansible.builtin.copy:
