@@ -3,4 +3,4 @@
   hosts: nodevitals_monitoring
   gather_facts: false
   roles:
-    - nodevitals.nodevitals.nodevitals_monitoring
+    - nodevitals_monitoring

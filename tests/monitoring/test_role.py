@@ -89,7 +89,9 @@ def test_every_fault_in_the_variables_is_named_at_once(folder):
         passes=False,
         components=["prometheus", "alertmanager"],
         page_receiver="",
-        hold="2 minutes",
+        group_wait="2 minutes",
+        hold="1m30s",
+        scrape_interval="50s",
         dns_outage_share=30,
         selector='job="a"\n- alert: b',
         alert_labels={"severity": "page"},
@@ -98,7 +100,8 @@ def test_every_fault_in_the_variables_is_named_at_once(folder):
     ).output
     for fragment in (
         "page_receiver must name a receiver",
-        "hold must be a duration",
+        "group_wait must be a duration",
+        "hold must be at least two scrape intervals",
         "dns_outage_share must be a share",
         "selector must be label matchers",
         "severity is not a valid name",

@@ -52,7 +52,7 @@ argument_specs:
         type: str
         default: docs/runbooks.md
       nodevitals_monitoring_hold:
-        description: How long the rules go by a series that has vanished. At least three scrape intervals.
+        description: How long the rules go by a series that has vanished. At least two scrape intervals.
         type: str
         default: 2m
       nodevitals_monitoring_dns_outage_share:
@@ -128,7 +128,7 @@ argument_specs:
         type: int
         default: 30
       nodevitals_monitoring_discovery_user:
-        description: Who runs kubectl, in a systemd service. With none there is no service, and you run discover.sh.
+        description: Who runs kubectl, in a systemd service. With none the role leaves systemd alone, and you run discover.sh.
         type: str
         default: prometheus
       nodevitals_monitoring_kubectl:

@@ -72,26 +72,29 @@
       loop: "{{ __nodevitals_monitoring_kubeconfig_clusters }}"
       when: not ansible_check_mode
 
-- name: Remove discovery by kubectl
-  when: not __nodevitals_monitoring_by_kubectl
-  block:
-    - name: Look for its unit
-      ansible.builtin.stat:
-        path: "{{ __nodevitals_monitoring_unit }}"
-      register: __nodevitals_monitoring_stored_unit
+- name: Look for a service that is not wanted
+  ansible.builtin.stat:
+    path: "{{ __nodevitals_monitoring_unit }}"
+  register: __nodevitals_monitoring_unwanted
+  when: not __nodevitals_monitoring_by_kubectl and nodevitals_monitoring_discovery_user != ''
 
+- name: Remove the service
+  when: __nodevitals_monitoring_unwanted is not skipped and __nodevitals_monitoring_unwanted.stat.exists
+  block:
     - name: Stop it
       ansible.builtin.systemd_service:
         name: nodevitals-discovery
         enabled: false
         state: stopped
-      when: __nodevitals_monitoring_stored_unit.stat.exists
 
-    - name: Remove its files
+    - name: Remove its unit
       ansible.builtin.file:
-        path: "{{ item }}"
+        path: "{{ __nodevitals_monitoring_unit }}"
         state: absent
-      loop:
-        - "{{ __nodevitals_monitoring_unit }}"
-        - "{{ __nodevitals_monitoring_prometheus_dir }}/discover.sh"
-        - "{{ __nodevitals_monitoring_prometheus_dir }}/targets"
+
+- name: Remove the script and its lists
+  ansible.builtin.file:
+    path: "{{ __nodevitals_monitoring_prometheus_dir }}/{{ item }}"
+    state: absent
+  loop: [discover.sh, targets]
+  when: not __nodevitals_monitoring_by_kubectl

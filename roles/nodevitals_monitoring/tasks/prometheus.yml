@@ -70,7 +70,7 @@
     - name: List our folder
       ansible.builtin.find:
         paths: ["{{ __nodevitals_monitoring_prometheus_dir }}"]
-        excludes: [rules.yml, scrape.yml]
+        excludes: [rules.yml, scrape.yml, discover.sh, targets]
         file_type: any
         hidden: true
       register: __nodevitals_monitoring_foreign
