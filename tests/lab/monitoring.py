@@ -33,7 +33,7 @@ _WAITS = {name: "30s" for name in ALERTS if not any(part in name for part in ("L
     "NodeVitalsGhostPod": "10s",
     "NodeVitalsDaemonSetGap": "10s",
     "NodeVitalsAgentMissing": "20s",
-    "NodeVitalsMarkerBlind": "25s",
+    "NodeVitalsMarkerBlind": "15s",
 }
 QUICK = {
     "scrape_interval": "2s",

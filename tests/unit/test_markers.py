@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import msgspec
 import pytest
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from nodevitals.kube.nodes import NodeRecord
 from nodevitals.kube.objects import Condition
 from nodevitals.markers import entries, marks
-from nodevitals.markers.blindness import blind_markers
+from nodevitals.markers.blindness import BlindPods, blind_markers
 from nodevitals.markers.marker import WireMarker
 from nodevitals.markers.marker import marker as read
 from nodevitals.markers.records import WirePod, candidate
@@ -201,6 +202,22 @@ def test_a_marker_is_blind_where_it_has_marks_to_set_and_no_agent_to_go_by(state
     probed = replace(ProbeState("m#p", state, message), last_probe_time=datetime.fromtimestamp(1000, UTC))
     markers = [MARKER, marker("metrics-only")]
     assert blind_markers(markers, {"m#p": probed} if state else {}, wall=1000 + age) == [MARKER] * blind
+
+
+async def test_pods_that_come_and_go_before_a_first_result_is_due_are_not_counted_as_blind(monkeypatch):
+    nodes = {"n1": NodeRecord(name="n1", labels={})}
+    selection = Selection(nodes)
+    slow = probe(probe=TCP | {"periodSeconds": 10, "failureThreshold": 3}, podConditionType="a.io/ok")
+    selection.marker_changed(None, marker(probes=[slow]))
+    blind, counts = BlindPods(selection, {}, nodes=lambda: nodes), []
+    selection.pod_changed(None, pod("stays"))
+    for now in range(0, 60, 10):
+        monkeypatch.setattr("nodevitals.markers.blindness.time", Mock(monotonic=lambda now=now: now))
+        selection.pod_changed(None, pod(f"passing-{now}"))
+        await blind.step()
+        selection.pod_changed(pod(f"passing-{now}"), None)
+        counts.append([sample.value for sample in blind.metric(lambda _: True).samples])
+    assert counts == [[], [], [], [], [1], [1]]
 
 
 def test_a_workloads_output_cannot_pass_for_our_blindness():

@@ -64,7 +64,7 @@ class MarkersCheck(Check):
         self._marks = WorkQueue("marking pods", writers.pod_marks, per_second=100)
         self._statuses = WorkQueue("writing markers' status", writers.marker_status, per_second=10, gap=_STATUS_GAP)
         self._blind = BlindPods(
-            self._selection, self._node_probes, nodes=lambda: nodes.by_name if self._may_write() else ()
+            self._selection, self._node_probes, nodes=lambda: nodes.by_name if self._probes.current else ()
         )
 
         self._markers.subscribe_to_objects(self._marker_changed)
