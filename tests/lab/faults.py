@@ -6,6 +6,8 @@ import signal
 import uuid
 from pathlib import Path
 
+from tests.lab.stand_ins import repeating
+
 
 @contextlib.contextmanager
 def hung(pid):
@@ -87,3 +89,18 @@ def cordoned(lab, node):
         yield
     finally:
         lab.kubectl("uncordon", node)
+
+
+@contextlib.contextmanager
+def killed_at_every_start(pod):
+    """For one of our own deployed pods, which then goes, so that its replacement need not wait out the back-off."""
+
+    def kill():
+        for pid in pod.processes():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == "nodevitals\n":
+                    os.kill(pid, signal.SIGKILL)
+
+    with repeating(kill, 0.5):
+        yield
+    pod.delete()

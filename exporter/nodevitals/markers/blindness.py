@@ -82,7 +82,7 @@ class BlindPods:
         return gauge(
             "nodevitals_marker_blind_pods",
             "Pods whose marks are held as they were, since no agent can say how their probes are doing. "
-            f"Counted every {_PERIOD:g} s, once a first result is overdue. Absent when 0, and up to {_MAX_SERIES} series.",
+            f"Counted every {_PERIOD:g} s, once a first result is overdue. Absent when 0; up to {_MAX_SERIES} series.",
             ["namespace", "marker", "node"],
             {labels: count for labels, count in self._counts.items() if sees(labels[0])},
         )
