@@ -22,24 +22,33 @@ def kubeconfig(file, current="a", **servers):
     return file
 
 
+def _selectable(item):
+    metadata = item["metadata"]
+    fields = {f"metadata.{key}": metadata.get(key) for key in ("name", "namespace")}
+    return metadata.get("labels", {}) | fields | {"spec.nodeName": item.get("spec", {}).get("nodeName", "")}
+
+
 @contextlib.contextmanager
 def serving(objects, *, now=time.time, refuse=lambda resource, namespace: None):
     """`objects` are lists by resource, and `refuse` may give an HTTP status. Yields the URL and the requests so far."""
     requests = []
     # Encoded beforehand, so that a benchmark does not time the stand-in.
-    encoded = {key: [(each["metadata"], json.dumps(each)) for each in items] for key, items in objects.items()}
+    encoded = {key: [(_selectable(each), json.dumps(each)) for each in items] for key, items in objects.items()}
 
     def answer(target):
         url = urlsplit(target)
         query, (namespace, resource, name) = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path).groups()
         if status := refuse(resource, namespace) or (resource not in encoded and 404):
             return status, '{"message": "no"}'
-        wanted = name or query.get("fieldSelector", "").partition("metadata.name=")[2]
-        found = [
-            text
-            for metadata, text in encoded[resource]
-            if namespace in (None, metadata.get("namespace")) and wanted in ("", metadata.get("name"))
-        ]
+        scope = {"metadata.namespace": namespace, "metadata.name": name}
+        terms = re.findall(
+            r"([^,!=]+)(!?)=([^,]*)", f"{query.get('fieldSelector', '')},{query.get('labelSelector', '')}"
+        )
+        terms += [(key, "", value) for key, value in scope.items() if value]
+        found = encoded[resource]
+        for key, negated, value in terms:
+            found = [(fields, text) for fields, text in found if (fields.get(key) == value) != bool(negated)]
+        found = [text for _, text in found]
         if name:
             return (200, found[0]) if found else (404, "{}")
         start = int(query.get("continue", 0))

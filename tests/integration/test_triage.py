@@ -28,7 +28,7 @@ from tests.integration.peers import Script, response
 from tests.lab import grpc_health
 from tests.lab.cluster import ROOT
 from tests.lab.processes import COMMAND
-from tests.unit.cluster_cases import NOW, cluster, node, node_probes, probed
+from tests.unit.cluster_cases import NOW, cluster, leader, lease, node, node_probes, own_pod, probed
 
 PLUGIN = COMMAND.with_name("kubectl-vitals")
 MANUAL = (ROOT / "docs/troubleshooting.md").read_text()
@@ -106,6 +106,17 @@ def test_status_finds_us_in_any_namespace_and_reads_page_by_page(api, monkeypatc
     assert sum("/api/v1/nodes?" in each for each in requests) == 2
     assert {each.split()[0] for each in requests} == {"GET"}
     assert not any("/api/v1/pods" in each for each in requests)
+
+
+def test_one_node_is_judged_without_reading_the_others(api):
+    objects = cluster(leases=[leader(), lease("n1"), lease("n2", renewed=200)])
+    objects["pods"].append(own_pod("n2", "controller"))
+    requests = api(objects)
+    assert as_json("status", "--node", "n1")[0] == 0
+    exit_status, report = as_json("status", "--node", "n2")
+    assert (exit_status, [each["kind"] for each in report["findings"]]) == (1, ["agent_silent"])
+    assert report["checks"][-1]["summary"] == "controller-a leads; 1 of 1 replicas are Ready"
+    assert all(re.search("fieldSelector|controller|daemonsets|configmaps", each) for each in requests)
 
 
 def test_status_goes_by_the_servers_clock(api):

@@ -24,7 +24,7 @@ def main() -> None:
     """
 
 
-@main.command()
+@main.command(short_help="Run this node's checks, and keep running.")
 @with_settings(AgentSettings)
 def agent(settings: AgentSettings) -> None:
     """Run this node's checks: pod probes, pod consistency and cluster DNS.
@@ -44,7 +44,7 @@ def agent(settings: AgentSettings) -> None:
     run(settings)
 
 
-@main.command()
+@main.command(short_help="Run the cluster's checks, and keep running.")
 @with_settings(ControllerSettings)
 def controller(settings: ControllerSettings) -> None:
     """Run the cluster's checks: the DNS verdict, DaemonSet coverage and PodProbeMarkers.

@@ -11,9 +11,11 @@ from nodevitals.triage.report import Report
 
 HOST_AGENT_CONFIG = Path("/etc/nodevitals/agent.yaml")
 # Accepted, so that an agent's settings can be used as they are, but only a process that stays has a use for them.
-_UNUSED = {"namespace", "log-level", "log-format", "listen", "pod-name", "pod-uid", "heartbeat", "container-resources"}
-_UNUSED |= {"probe-status", "pods-period", "dns-period", "dns-failure-threshold", "dns-success-threshold"}
-_UNUSED |= {"dns-lease-period", "renew-token", "validate"}
+_UNUSED = (
+    *("namespace", "log-level", "log-format", "listen", "pod-name", "pod-uid", "renew-token", "validate"),
+    *("heartbeat", "container-resources", "probe-status", "pods-period", "pods-grace"),
+    *("dns-period", "dns-failure-threshold", "dns-success-threshold", "dns-lease-period"),
+)
 
 
 @click.command(short_help="Look at this node once, and say what is wrong.")

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from nodevitals.logs import log
+from nodevitals.settings.values import SettingsError
 from nodevitals.text import describe
 from nodevitals.triage.report import EXIT_STATUS, Report, State
 from nodevitals.triage.terminal import SHOWN_PER_KIND, printable, render
@@ -52,7 +53,8 @@ def report_and_exit(look: Callable[[], Coroutine[Any, Any, Report]], *, output: 
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        click.echo(printable(f"Error: {describe(error) if isinstance(error, OSError) else repr(error)}"), err=True)
+        cause = describe(error) if isinstance(error, OSError | SettingsError) else f"internal error: {error!r}"
+        click.echo(printable(f"Error: {cause}"), err=True)
         sys.exit(EXIT_STATUS[State.UNKNOWN])
     sys.exit(EXIT_STATUS[report.verdict])
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+from click.shell_completion import ShellComplete
 
 from nodevitals import __version__
 from nodevitals.cli.reporting import report_and_exit, with_output_options
@@ -81,3 +82,10 @@ def kubectl_plugin() -> None:
     arguments = sys.argv[2:] if sys.argv[1:2] == ["status"] else sys.argv[1:]
     command = click.version_option(__version__, message="nodevitals %(version)s")(status)
     command.main(arguments, "kubectl vitals", help_option_names=["-h", "--help"], max_content_width=110)
+
+
+def kubectl_completion() -> None:
+    """kubectl runs this with the words typed so far."""
+    *words, unfinished = sys.argv[1:] or [""]
+    for each in ShellComplete(status, {}, "kubectl vitals", "").get_completions(words, unfinished):
+        click.echo(f"{each.value}\t{each.help or ''}".rstrip())

@@ -119,7 +119,3 @@ def _json(check: str, item: Item) -> dict[str, Any]:
 
 def seconds(moment: datetime | None) -> float | None:
     return moment.timestamp() if moment else None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

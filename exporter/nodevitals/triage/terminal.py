@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from nodevitals.sections import counted
 from nodevitals.text import first_few
-from nodevitals.triage.report import Item, Level, Report, State, counted
+from nodevitals.triage.report import Item, Level, Report, State
 
 SHOWN_PER_KIND = 3
 _DETAIL_CHARACTERS = 400
@@ -59,7 +60,7 @@ class _Page:
                 yield list(self._block(group, with_cause=position == 0))
             if rest := list(itertools.chain(*groups[shown:])):
                 names = list(dict.fromkeys(item.subject or item.node for item in rest))
-                yield self._row("...", f"{len(rest):,} more {kind}: {first_few(names, 3)}. --all shows them.")
+                yield self._row("...", f"{len(rest)} more {kind}: {first_few(names, 3)}. --all shows them.")
 
     def _block(self, group: Sequence[Item], *, with_cause: bool) -> Iterator[str]:
         item = group[0]
@@ -102,7 +103,7 @@ class _Page:
         elif report.verdict is State.UNKNOWN:
             words = "Cannot tell"
         else:
-            words = f"No findings, {unconfirmed:,} unconfirmed" if unconfirmed else "Healthy"
+            words = f"No findings, {unconfirmed} unconfirmed" if unconfirmed else "Healthy"
         lines = self._wrap(f"{words}: {report.scope}", 0)
         return [style(line, fg=_COLOURS[report.verdict], bold=True) for line in lines]
 

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from nodevitals.pods.compare import Kind
+from nodevitals.sections import counted
 from nodevitals.text import first_few
 from nodevitals.triage.cluster.agents import Watched
 from nodevitals.triage.cluster.controller import Controller
 from nodevitals.triage.cluster.snapshot import Snapshot
-from nodevitals.triage.report import Item, Level, Section, counted, seconds
+from nodevitals.triage.report import Item, Level, Section, seconds
 
 _POD = re.compile(r"(?:uid |([^\s/]*)/)(\S+) \((\w+)\)")
 _GAP = re.compile(
@@ -97,7 +98,7 @@ def daemon_sets_section(snapshot: Snapshot, nodes: Sequence[Watched], controller
         )
     if not reported:
         return Section("daemonsets", "no controller reports on them", off=True, blind=snapshot.nodes is None)
-    summary = f"complete on {len(reported) - len(lacking):,} of {counted(len(reported), 'node')}"
+    summary = f"complete on {len(reported) - len(lacking)} of {counted(len(reported), 'node')}"
     return Section(
         "daemonsets",
         summary + ", when a controller last led" * bool(controller.section.items),
@@ -136,5 +137,5 @@ def _section(nodes: Sequence[Watched], check: str, items: Sequence[Item], good: 
     )
     if not states:
         return Section(check, "no agent reports on it" + remark, items, off=True)
-    summary = f"{good} on {states['True']:,} of {counted(states.total(), 'node')}{remark}"
+    summary = f"{good} on {states['True']} of {counted(states.total(), 'node')}{remark}"
     return Section(check, summary, items, blind=bool(states["blind"]))

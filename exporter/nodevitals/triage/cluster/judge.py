@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nodevitals.sections import counted
 from nodevitals.text import first_few
 from nodevitals.triage.cluster.agents import Agents, Skipped, Watched
 from nodevitals.triage.cluster.conditions import daemon_sets_section, dns_section, pods_section
 from nodevitals.triage.cluster.controller import judge_controller
 from nodevitals.triage.cluster.probes import probes_section
 from nodevitals.triage.cluster.snapshot import Snapshot
-from nodevitals.triage.report import Item, Level, Report, Section, counted
+from nodevitals.triage.report import Item, Level, Report, Section
 
 _SKIPPED_AS = {
     Skipped.NOT_READY: "not Ready",
@@ -57,7 +58,7 @@ def _in_namespace(section: Section, namespace: str | None) -> Section:
     kept = [item for item in section.items if not namespace or item.namespace in ("", namespace)]
     hidden = len(section.items) - len(kept)
     return replace(
-        section, items=kept, summary=section.summary + f"; {hidden:,} in other namespaces not shown" * bool(hidden)
+        section, items=kept, summary=section.summary + f"; {hidden} in other namespaces not shown" * bool(hidden)
     )
 
 
@@ -79,9 +80,8 @@ def _agents_section(
     if not items and (nothing_reported or not (reporting or request.checks == ("daemonsets",))):
         items.append(_nothing_reported(snapshot, nodes))
     left_out = [f"{first_few(names, 2)} ({_SKIPPED_AS[reason]})" for reason, names in skipped.items() if names]
-    summary = (
-        f"reporting on {reporting:,} of {counted(len(judged), 'node')}"
-        + f"; skipped {', '.join(left_out)}" * bool(left_out)
+    summary = f"reporting on {reporting} of {counted(len(judged), 'node')}" + f"; skipped {', '.join(left_out)}" * bool(
+        left_out
     )
     return Section("agents", summary, items, blind=snapshot.pods is None or snapshot.agent_sets is None)
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from nodevitals.probes.outcome import State
 from nodevitals.probes.status_pace import is_expired
+from nodevitals.sections import counted
 from nodevitals.triage.cluster.agents import Skipped, Watched
 from nodevitals.triage.cluster.conditions import look_closer
 from nodevitals.triage.cluster.own_pods import SETTLING
 from nodevitals.triage.cluster.records import Probes
 from nodevitals.triage.cluster.snapshot import Snapshot
 from nodevitals.triage.probe_states import is_waiting
-from nodevitals.triage.report import Item, Level, Section, counted, seconds
+from nodevitals.triage.report import Item, Level, Section, seconds
 
 
 def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
@@ -45,7 +46,7 @@ def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
         items += _items(snapshot, probes)
     if not states.total():
         return Section("probes", "none is set", off=True)
-    tally = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()) if count)
+    tally = ", ".join(f"{count} {state}" for state, count in sorted(states.items()) if count)
     return Section(
         "probes",
         f"{counted(states.total(), 'probe')}: {tally}",

@@ -1,6 +1,8 @@
 """Reads the API, each list page by page and all of them side by side. One that is refused stops no other."""
 
 import asyncio
+import contextlib
+import time
 from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import TypeVar
@@ -10,7 +12,8 @@ import msgspec
 from nodevitals.cluster_dns import store
 from nodevitals.kube.api import ApiError, Query
 from nodevitals.kube.credentials import current_context
-from nodevitals.kube.objects import OURS, Object
+from nodevitals.kube.node_lease import lease_name
+from nodevitals.kube.objects import COMPONENT_LABEL, OURS, Object
 from nodevitals.kube.resources import (
     CONFIG_MAPS,
     DAEMON_SETS,
@@ -31,14 +34,16 @@ from nodevitals.triage.report import Item, Level
 T = TypeVar("T")
 Reduce = Callable[[msgspec.Raw], T | None]
 
-USUAL_NAMESPACE = "nodevitals"
+_USUAL_NAMESPACE = "nodevitals"
+_CONTROLLERS = {"labelSelector": f"{OURS['labelSelector']},{COMPONENT_LABEL}=controller"}
+_AGENTS = {"labelSelector": f"{OURS['labelSelector']},{COMPONENT_LABEL}!=controller"}
 
 
 async def read(request: Request) -> Snapshot:
     context = request.context or current_context(request.kubeconfig)
     api = ReadOnlyApi(request.kubeconfig, context=context)
     snapshot = Snapshot(request=request, now=0.0, context=context or "", server=api.server)
-    reader, began = _Reader(api, snapshot), api.now() - api.clock_offset
+    reader, began = _Reader(api, snapshot), time.time()
     await asyncio.gather(reader.nodes(), reader.probes(), reader.our_own(), reader.namespace())
     # The start, so that what was read early in a long listing does not seem older for it.
     snapshot.now = began + api.clock_offset
@@ -82,46 +87,49 @@ class _Reader:
             return  # not worth a permission of its own
 
     async def our_own(self) -> None:
-        snapshot = self._snapshot
-        snapshot.agent_sets = await self._ours(DAEMON_SETS, records.agent_set, ())
-        homes = {each.daemon_set.key.namespace for each in snapshot.agent_sets or ()}
-        if homes:
+        snapshot, nodes = self._snapshot, self._request.nodes
+        leases = [{**OURS, **named(lease_name("dns", node))} for node in nodes] + [_CONTROLLERS] if nodes else [OURS]
+        # A pod that cannot be scheduled is on no node yet.
+        on_nodes = [_AGENTS | {"fieldSelector": f"spec.nodeName={node}"} for node in (*nodes, "")]
+        pods = [*on_nodes, _CONTROLLERS] if nodes else [OURS]
+
+        snapshot.agent_sets = await self._ours(DAEMON_SETS, [OURS], records.agent_set, ())
+        if homes := {each.daemon_set.key.namespace for each in snapshot.agent_sets or ()}:
             snapshot.leases, snapshot.pods = await asyncio.gather(
-                self._ours(LEASES, records.lease, homes), self._ours(PODS, records.pod, homes)
+                self._ours(LEASES, leases, records.lease, homes), self._ours(PODS, pods, records.pod, homes)
             )
         else:
-            snapshot.leases = await self._ours(LEASES, records.lease, ())
+            # To list pods in all namespaces is slow, whatever the selector.
+            snapshot.leases = await self._ours(LEASES, leases, records.lease, ())
             homes = {each.namespace for each in snapshot.leases or ()}
-            snapshot.pods = await self._ours(PODS, records.pod, homes)
-        controllers = [
-            each.namespace
-            for each in (*(snapshot.leases or ()), *(snapshot.pods or ()))
-            if each.component == "controller"
-        ]
-        if controllers and "dns" in self._request.checks:
-            config_maps = CONFIG_MAPS.within(controllers[0])
-            try:
-                found = await self._api.find(config_maps, store.NAME, schema.ConfigMap)
-                snapshot.dns_verdict = found.data.get("status", "") if found else ""
-            except ApiError as error:
-                self._note(error, "get", config_maps, store.NAME)
+            snapshot.pods = await self._ours(PODS, pods, records.pod, homes)
+        if "dns" in self._request.checks:
+            await self._verdict()
 
-    async def _ours(self, resource: Resource, reduce: Reduce[T], homes: Iterable[str]) -> list[T] | None:
+    async def _verdict(self) -> None:
+        signs: list[records.Lease | records.Pod] = [*(self._snapshot.leases or ()), *(self._snapshot.pods or ())]
+        if home := next((each.namespace for each in signs if each.component == "controller"), None):
+            try:
+                found = await self._api.find(CONFIG_MAPS.within(home), store.NAME, schema.ConfigMap)
+                self._snapshot.dns_verdict = found.data.get("status", "") if found else ""
+            except ApiError as error:
+                self._note(error, "get", CONFIG_MAPS.within(home), store.NAME)
+
+    async def _ours(
+        self, resource: Resource, selectors: Iterable[Query], reduce: Reduce[T], homes: Iterable[str]
+    ) -> list[T] | None:
         """In the namespaces known to be ours, else in all, else in the usual one if that turns out to be ours."""
         known = [self._request.installed_in] if self._request.installed_in else sorted(homes)
         places = [resource.within(namespace) for namespace in known] or [resource]
         try:
-            return await self._list(places, [OURS], reduce)
+            return await self._list(places, selectors, reduce)
         except ApiError as error:
-            refusal = error
-        if not known and refusal.status == HTTPStatus.FORBIDDEN:
-            try:
-                if found := await self._list([resource.within(USUAL_NAMESPACE)], [OURS], reduce):
-                    return found
-            except ApiError:
-                pass
-        self._note(refusal, "list", places[0])
-        return None
+            if not known and error.status == HTTPStatus.FORBIDDEN:
+                with contextlib.suppress(ApiError):
+                    if found := await self._list([resource.within(_USUAL_NAMESPACE)], selectors, reduce):
+                        return found
+            self._note(error, "list", places[0])
+            return None
 
     async def _list(self, places: Iterable[Resource], selectors: Iterable[Query], reduce: Reduce[T]) -> list[T]:
         found: list[T] = []

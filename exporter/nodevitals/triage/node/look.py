@@ -62,7 +62,8 @@ def _sources(settings: CheckSettings, api: ReadOnlyApi, node: OwnNode, view: Nod
     errors = {source: reading.error for source, reading in view.readings.items()} if view else {}
     errors = {Source.API: ""} | errors | ({Source.API: node.error} if node.error else {})
     if "pods" not in settings.checks:
-        errors.pop(Source.CGROUPS, None)
+        # Probes have no use for the cgroups, nor for the kubelet while the API answers.
+        errors = {source: error for source, error in errors.items() if source in (Source.API, Source.RUNTIME)}
     # Advice on certificates and permissions would mislead. That the kubelet is not even listening would not.
     kubelet = errors.get(Source.KUBELET, "")
     if kubelet and not api.server and not kubelet.startswith("cannot read"):

@@ -12,9 +12,10 @@ from nodevitals.node.view import NodeView, PodCgroup, RuntimePod, Source
 from nodevitals.pods.compare import Discrepancy, Kind, compare
 from nodevitals.pods.findings import Findings
 from nodevitals.pods.report import CONDITION
+from nodevitals.sections import counted
 from nodevitals.settings.check import CheckSettings
 from nodevitals.text import first_few
-from nodevitals.triage.report import Item, Level, Section, counted
+from nodevitals.triage.report import Item, Level, Section
 
 _PAUSE = 0.5
 # A force-deleted pod may take this long to stop unless its spec says otherwise, so it is always waited out.

@@ -20,14 +20,17 @@ from nodevitals.probes.spec import Probe, probes_of
 from nodevitals.probes.status import restore
 from nodevitals.probes.target import locate
 from nodevitals.probes.tracker import Result, Tracker
+from nodevitals.sections import counted
 from nodevitals.settings.check import CheckSettings
 from nodevitals.text import clip
 from nodevitals.triage.probe_states import is_waiting
-from nodevitals.triage.report import Item, Level, Section, counted
+from nodevitals.triage.report import Item, Level, Section
 
 _PAUSE = 1.0
 # All at once, probes would time each other out, and commands most of all.
 _COMMANDS_AT_ONCE, _CONNECTIONS_AT_ONCE = 4, 32
+_LAST_START = 30.0
+"""Past `--wait`. It bounds the wait for a queue of probes that all hang."""
 
 
 async def look_at_probes(
@@ -68,6 +71,7 @@ class _Runs:
     def __init__(self, settings: CheckSettings, runtime: Runtime) -> None:
         self._settings = settings
         self._runtime = runtime
+        self._last_start = time.monotonic() + settings.wait + _LAST_START
         self._commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
         self._connections = asyncio.Semaphore(_CONNECTIONS_AT_ONCE)
 
@@ -81,6 +85,8 @@ class _Runs:
         if not probe.handler or not tracker.begin(probe, target, time.time()):
             return Outcome(tracker.result.state, tracker.result.message)
         async with self._commands if isinstance(probe.handler, Exec) else self._connections:
+            if time.monotonic() > self._last_start:
+                return unknown("Not run: slow probes before it used up the time; see --wait")
             outcome = await run_handler(probe.handler, target, timeout=probe.timeout, runtime=self._runtime)
         output = clip(outcome.output).strip() if self._settings.probe_output else ""
         return Outcome(outcome.state, ": ".join(filter(None, [outcome.message, output])))
