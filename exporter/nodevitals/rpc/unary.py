@@ -8,6 +8,7 @@ from grpclib.client import Channel
 from grpclib.const import Cardinality, Status
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
+from nodevitals.tasks import child_task
 from nodevitals.text import describe
 
 R = TypeVar("R", bound=Message)
@@ -25,12 +26,8 @@ async def call(channel: Channel, method: str, request: Message, reply_type: type
     """Raises RpcError; when the connection failed, the OSError is its cause."""
     # grpclib reports a lost connection by cancelling its task, and never takes the request back. In the
     # caller's task, that would turn the next timeout into a cancellation, and end the task without a trace.
-    task = asyncio.create_task(_exchange(channel, method, request, reply_type, limit))
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody is left to ask
-    try:
+    with child_task(_exchange(channel, method, request, reply_type, limit)) as task:
         await asyncio.wait([task])
-    finally:
-        task.cancel()
     return task.result()
 
 

@@ -14,6 +14,7 @@ from nodevitals.probes.schema import Exec
 from nodevitals.probes.target import Target
 from nodevitals.rpc.cri_pb2 import ExecSyncResponse
 from nodevitals.rpc.unary import RpcError
+from nodevitals.tasks import child_task
 
 # The runtime's own time to start the command, and to kill it.
 RUNTIME_SLACK = 2.0
@@ -23,9 +24,7 @@ _CANNOT_START = re.compile(r'executable file|exec: \\?"')
 
 
 async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
-    call = asyncio.create_task(runtime.exec(target.container.id, handler.command, timeout))
-    call.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody is left to ask
-    try:
+    with child_task(runtime.exec(target.container.id, handler.command, timeout)) as call:
         # containerd keeps the call open while a child of the killed command holds its output, and so does a
         # runtime that is frozen. The command is to blame only if it stays open while the runtime answers.
         for _ in range(2):
@@ -36,8 +35,6 @@ async def probe_exec(handler: Exec, target: Target, *, timeout: int, runtime: Ru
             if not await runtime.answers():
                 return blind("the container runtime does not answer")
         return timed_out(timeout)
-    finally:
-        call.cancel()
 
 
 def _outcome(result: Callable[[], ExecSyncResponse], timeout: int) -> Outcome:
