@@ -8,8 +8,9 @@ class Backoff:
     """Waits that double from half a second to a cap, with jitter so that nodes do not retry in step."""
 
     FIRST = 0.5
+    CAP = 55.0
 
-    def __init__(self, *, cap: float = 55.0) -> None:
+    def __init__(self, *, cap: float = CAP) -> None:
         self._cap = cap
         self.reset()
 

@@ -9,9 +9,9 @@ from nodevitals.dns.verdict import CONDITION, REASONS
 from nodevitals.kube.api import Api, ApiError, Patch
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.resources import KARMADA_CLUSTERS
-from nodevitals.logs import Trouble, log
+from nodevitals.kube.retry import Retry
+from nodevitals.logs import log
 from nodevitals.loops import Loop
-from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
 from nodevitals.text import rfc3339
 
@@ -61,23 +61,20 @@ class Karmada(Part):
         self._api = api
         self._cluster_name = cluster_name
         self._wanted = wanted
-        self._backoff = Backoff(cap=_RESYNC)
-        self._trouble = Trouble("writing to Karmada", cluster=cluster_name)
+        self._retry = Retry("writing to Karmada", cap=_RESYNC, cluster=cluster_name)
 
     async def step(self) -> float:
         if self._wanted() is None:
             self.holds = None
             return _IDLE
-        if (wait := self._backoff.retry_at - time.monotonic()) > 0:
+        if wait := self._retry.wait():
             return wait
         try:
             await self.reconcile()
         except ApiError as error:
             self.holds = None
-            self._trouble.report(str(error))
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
-        self._backoff.reset()
-        self._trouble.clear()
+            return self._retry.failed(error)
+        self._retry.succeeded()
         return _RESYNC
 
     async def reconcile(self) -> None:

@@ -8,9 +8,9 @@ from nodevitals.kube.api import Api, ApiError, Patch
 from nodevitals.kube.leader import Leadership
 from nodevitals.kube.objects import Record, own_labels
 from nodevitals.kube.resources import CONFIG_MAPS
-from nodevitals.logs import Trouble, log
+from nodevitals.kube.retry import Retry
+from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
-from nodevitals.pacing import Backoff
 from nodevitals.text import rfc3339
 
 NAME = "nodevitals-dns-verdict"
@@ -29,8 +29,7 @@ class VerdictStore:
         self._config_maps = CONFIG_MAPS.within(namespace)
         self._verdict: bool | None = None
         self._term = self._voted_in = 0
-        self._backoff = Backoff()
-        self._trouble = Trouble("storing the DNS verdict")
+        self._retry = Retry("storing the DNS verdict")
         leadership.subscribe(self.loop.wake)
 
     @property
@@ -53,15 +52,13 @@ class VerdictStore:
     async def step(self) -> float:
         if not self._leadership.leading:
             return UNTIL_WOKEN
-        if (wait := self._backoff.retry_at - time.monotonic()) > 0:
+        if wait := self._retry.wait():
             return wait
         try:
             await self._reconcile()
         except ApiError as error:
-            self._trouble.report(str(error))
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
-        self._backoff.reset()
-        self._trouble.clear()
+            return self._retry.failed(error)
+        self._retry.succeeded()
         return _RESYNC
 
     async def _reconcile(self) -> None:

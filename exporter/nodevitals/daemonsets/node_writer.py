@@ -13,9 +13,9 @@ from nodevitals.kube.conditions import remove_conditions, write_conditions
 from nodevitals.kube.leader import Leadership
 from nodevitals.kube.nodes import NodeRecord, Nodes
 from nodevitals.kube.objects import DAEMON_SET_CONDITION, Condition
-from nodevitals.logs import Trouble
+from nodevitals.kube.retry import Retry
 from nodevitals.loops import UNTIL_WOKEN, Loop
-from nodevitals.pacing import Backoff, TokenBucket
+from nodevitals.pacing import TokenBucket
 from nodevitals.parts import Part
 
 Wanted = Callable[[NodeRecord], Condition | None]
@@ -32,8 +32,7 @@ class NodeWriter(Part):
         self._queue: OrderedDict[str, None] = OrderedDict()
         # Each write wakes every watcher of Nodes in the cluster.
         self._pace = TokenBucket(per_second=10, burst=20)
-        self._backoff = Backoff()
-        self._trouble = Trouble("writing Node conditions")
+        self._retry = Retry("writing Node conditions")
         self._loop = Loop("node conditions", self.step)
         self.loops = [self._loop]
         nodes.watch.subscribe_to_objects(self._node_changed)
@@ -79,7 +78,7 @@ class NodeWriter(Part):
         node = self._nodes.by_name.get(name)
         change = self._change(node) if node else False
         now = time.monotonic()
-        if change and (wait := max(self._backoff.retry_at - now, 0) or self._pace.take(now)):
+        if change and (wait := self._retry.wait() or self._pace.take(now)):
             return wait
         del self._queue[name]
         if change:
@@ -94,9 +93,7 @@ class NodeWriter(Part):
                 await remove_conditions(self._api, name, [DAEMON_SET_CONDITION])
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:
-                self._trouble.report(str(error))
-                self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+                self._retry.failed(error)
                 self._queue[name] = None
         else:
-            self._backoff.reset()
-            self._trouble.clear()
+            self._retry.succeeded()

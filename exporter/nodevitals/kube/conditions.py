@@ -10,9 +10,9 @@ from nodevitals.kube.condition_pace import ConditionPace
 from nodevitals.kube.objects import Condition, Node
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.resources import NODES
-from nodevitals.logs import Trouble, log
+from nodevitals.kube.retry import Retry
+from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
-from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
 from nodevitals.text import clip, rfc3339
 
@@ -39,8 +39,7 @@ class ConditionWriter(Part):
         self._pace = ConditionPace(heartbeat=heartbeat, now=time.monotonic())
         self._latest: dict[str, Condition] = {}
         self._seen: Node | None = None
-        self._backoff = Backoff()
-        self._trouble = Trouble("writing Node conditions")
+        self._retry = Retry("writing Node conditions")
         self._failure_subscribers: list[Callable[[str], None]] = []
         self._loop = Loop("conditions", self.step)
         self.loops = [self._loop]
@@ -75,18 +74,17 @@ class ConditionWriter(Part):
         if not self._node.object:
             return UNTIL_WOKEN
         # A write that timed out may have landed, so after a failure we write whatever the pace says.
-        due_at = self._backoff.retry_at if self._backoff.failing else self._pace.due_at()
+        backoff = self._retry.backoff
+        due_at = backoff.retry_at if backoff.failing else self._pace.due_at()
         if due_at > time.monotonic():
             return due_at - time.monotonic()
         conditions = self._pace.to_write()
         try:
             await write_conditions(self._api, self._node.name, conditions)
         except ApiError as error:
-            self._trouble.report(str(error))
             for callback in self._failure_subscribers:
                 callback(str(error))
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+            return self._retry.failed(error)
         self._pace.wrote(conditions, time.monotonic())
-        self._backoff.reset()
-        self._trouble.clear()
+        self._retry.succeeded()
         return 0

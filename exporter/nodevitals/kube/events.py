@@ -12,9 +12,9 @@ from prometheus_client import Metric
 from nodevitals.families import counter
 from nodevitals.kube.api import Api, ApiError
 from nodevitals.kube.resources import EVENTS
-from nodevitals.logs import Trouble
+from nodevitals.kube.retry import Retry
 from nodevitals.loops import UNTIL_WOKEN, Loop
-from nodevitals.pacing import Backoff, TokenBucket
+from nodevitals.pacing import TokenBucket
 from nodevitals.parts import Part
 from nodevitals.text import clip, rfc3339
 
@@ -49,8 +49,7 @@ class EventRecorder(Part):
         self._allowance = functools.lru_cache(maxsize=1024)(
             lambda subject, reason: TokenBucket(per_second=1 / _SUBJECT_INTERVAL, burst=SUBJECT_BURST)
         )
-        self._backoff = Backoff()
-        self._trouble = Trouble("writing Events")
+        self._retry = Retry("writing Events")
         self._loop = Loop("events", self.step)
         self.loops = [self._loop]
 
@@ -94,20 +93,20 @@ class EventRecorder(Part):
         if not self._queue:
             return UNTIL_WOKEN
         now = time.monotonic()
-        if wait := max(self._backoff.retry_at - now, 0) or self._pace.take(now):
+        if wait := self._retry.wait() or self._pace.take(now):
             return wait
         event = self._queue[0]
         try:
             await self._api.create(EVENTS.within(event["metadata"]["namespace"]), event)
-            self._trouble.clear()
+            self._retry.trouble.clear()
         except ApiError as error:
+            if error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500:
+                return self._retry.failed(error)
             if error.status != HTTPStatus.CONFLICT:
-                self._trouble.report(str(error))
-                if error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500:
-                    return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+                self._retry.trouble.report(str(error))
                 self._dropped += 1
         self._queue.popleft()
-        self._backoff.reset()
+        self._retry.backoff.reset()
         return 0
 
     def collect(self) -> Iterator[Metric]:

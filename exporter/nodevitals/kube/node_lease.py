@@ -10,9 +10,8 @@ from nodevitals.kube.api import Api, ApiError, Patch
 from nodevitals.kube.objects import own_labels
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.resources import LEASES
-from nodevitals.logs import Trouble
+from nodevitals.kube.retry import Retry
 from nodevitals.loops import Loop
-from nodevitals.pacing import Backoff
 from nodevitals.text import rfc3339_micro
 
 _MAX_NAME = 253
@@ -37,8 +36,7 @@ class NodeLease:
         self._leases = LEASES.within(namespace)
         self._period = period
         self._vouch = vouch
-        self._backoff = Backoff(cap=period)
-        self._trouble = Trouble("renewing the Lease", check=check)
+        self._retry = Retry("renewing the Lease", cap=period, check=check)
         self.loop = Loop(f"{check} lease", self.step)
 
     async def step(self) -> float:
@@ -66,8 +64,6 @@ class NodeLease:
         try:
             await self._api.patch(self._leases, name, Patch.APPLY, lease)
         except ApiError as error:
-            self._trouble.report(str(error))
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
-        self._backoff.reset()
-        self._trouble.clear()
+            return self._retry.failed(error)
+        self._retry.succeeded()
         return started + self._period * random.uniform(0.95, 1.05) - time.monotonic()

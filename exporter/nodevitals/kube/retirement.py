@@ -5,7 +5,6 @@ API remembers which field manager last wrote each condition, and ours lists our 
 node run the same check: a writer that shared one with us was therefore this agent, before the change.
 """
 
-import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -15,9 +14,9 @@ from nodevitals.kube.api import Api, ApiError
 from nodevitals.kube.conditions import remove_conditions
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import NODES
-from nodevitals.logs import Trouble, log
+from nodevitals.kube.retry import Retry
+from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
-from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
 
 _PREFIX = "nodevitals-agent:"
@@ -63,8 +62,7 @@ class Retirement(Part):
         self._node_name = node_name
         self._checks = checks
         self._conditions = conditions
-        self._backoff = Backoff()
-        self._trouble = Trouble("removing the conditions of checks that are off")
+        self._retry = Retry("removing the conditions of checks that are off")
         self.loops = [] if all(check in checks for check in conditions) else [Loop("retirement", self.step)]
 
     async def step(self) -> float:
@@ -75,7 +73,6 @@ class Retirement(Part):
                 await remove_conditions(self._api, self._node_name, types, if_version=metadata.resource_version)
                 log.info("removed the conditions of checks that are off", extra={"types": ",".join(types)})
         except ApiError as error:
-            self._trouble.report(str(error))
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
-        self._trouble.clear()
+            return self._retry.failed(error)
+        self._retry.succeeded()
         return UNTIL_WOKEN

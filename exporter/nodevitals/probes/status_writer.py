@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from nodevitals.kube.api import Api, ApiError, Patch
 from nodevitals.kube.resources import NODE_POD_PROBES
-from nodevitals.logs import Trouble
+from nodevitals.kube.retry import Retry
 from nodevitals.loops import Loop
-from nodevitals.pacing import Backoff
 from nodevitals.probes.spec import Probe, ProbeKey
 from nodevitals.probes.status import render
 from nodevitals.probes.status_pace import REFRESH, StatusPace
@@ -21,7 +20,7 @@ class StatusWriter:
         self._api = api
         self._node_name = node_name
         self._probes = probes
-        self._trouble = Trouble("writing probe status")
+        self._retry = Retry("writing probe status")
         self.loop = Loop("probe status", self.step)
         self.start_over({}, has_strays=False)
 
@@ -31,13 +30,13 @@ class StatusWriter:
         # A restart does not postpone the refresh, nor do agents that start together refresh together.
         wait = max(min(newest + REFRESH - time.time(), REFRESH), random.uniform(10, 60))
         self._pace = StatusPace(stored, refresh_at=time.monotonic() + wait, has_strays=has_strays)
-        self._backoff = Backoff()
+        self._retry.backoff.reset()
         self._wake_at = math.inf
         self.loop.wake()
 
     def note(self, key: ProbeKey, result: Result) -> None:
         due_at = self._pace.note(key, result, time.monotonic())
-        if due_at < self._wake_at and not self._backoff.failing:
+        if due_at < self._wake_at and not self._retry.backoff.failing:
             self._wake_at = due_at
             self.loop.wake()
 
@@ -46,8 +45,7 @@ class StatusWriter:
         self.loop.wake()
 
     async def step(self) -> float:
-        # Held across the write, during which the object may be replaced.
-        pace, backoff = self._pace, self._backoff
+        pace, backoff = self._pace, self._retry.backoff
         # A write that timed out may have landed, so after a failure we write whatever the pace says.
         self._wake_at = backoff.retry_at if backoff.failing else pace.due_at()
         if self._wake_at > time.monotonic():
@@ -57,10 +55,10 @@ class StatusWriter:
         try:
             await self._api.patch(NODE_POD_PROBES.status, self._node_name, Patch.MERGE, body)
         except ApiError as error:
-            self._trouble.report(str(error))
-            backoff.failed(time.monotonic(), at_least=error.retry_after)
+            # If the object was replaced meanwhile, the new one has not failed.
+            if pace is self._pace:
+                self._retry.failed(error)
         else:
             pace.wrote(results, time.monotonic())
-            backoff.reset()
-            self._trouble.clear()
+            self._retry.succeeded()
         return 0

@@ -1,0 +1,27 @@
+"""How a writer meets an API that fails: it says so once, and waits longer each time."""
+
+import time
+
+from nodevitals.kube.api import ApiError
+from nodevitals.logs import Trouble
+from nodevitals.pacing import Backoff
+
+
+class Retry:
+    def __init__(self, activity: str, *, cap: float = Backoff.CAP, **fields: str) -> None:
+        """`activity` and `fields` are for the log."""
+        self.backoff = Backoff(cap=cap)
+        self.trouble = Trouble(activity, **fields)
+
+    def wait(self) -> float:
+        """How long until the next attempt may be made."""
+        return max(self.backoff.retry_at - time.monotonic(), 0)
+
+    def failed(self, error: ApiError) -> float:
+        """Returns how long to wait, which is no less than the server asked for."""
+        self.trouble.report(str(error))
+        return self.backoff.failed(time.monotonic(), at_least=error.retry_after)
+
+    def succeeded(self) -> None:
+        self.backoff.reset()
+        self.trouble.clear()
