@@ -1,22 +1,18 @@
-"""From the nodes' conditions back to the pods and DaemonSets that they name."""
+"""From the agents' conditions back to the pods that they name."""
 
 import re
-import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from nodevitals.pods.compare import Kind
 from nodevitals.sections import counted
 from nodevitals.text import first_few
-from nodevitals.triage.cluster.agents import Watched
 from nodevitals.triage.cluster.controller import Controller
 from nodevitals.triage.cluster.snapshot import Snapshot
+from nodevitals.triage.cluster.watched import Watched
 from nodevitals.triage.report import Item, Level, Section, seconds
 
 _POD = re.compile(r"(?:uid |([^\s/]*)/)(\S+) \((\w+)\)")
-_GAP = re.compile(
-    r"(?:^|; )([^\s/]+)/(\S+) is not (ready )?on node \S+: (.*?)(?=; \S+/\S+ is not |; and \d+ more$|$)", re.S
-)
 _MORE = re.compile(r" and (\d+) more$")
 _FAILING_REPLICAS = re.compile(r"but these replicas fail: (.*)")
 _MEANINGS = {
@@ -28,105 +24,62 @@ _MEANINGS = {
 }
 
 
-def pods_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
-    items = []
-    for watched in _believed(nodes, "pods"):
-        condition = watched.node.conditions["pods"]
-        since, command = seconds(condition.last_transition_time), look_closer(snapshot, watched, "pods")
-        if condition.status == "False":
-            named = [each for each in _POD.findall(condition.message) if each[2] in _MEANINGS]
-            items += [
-                Item(Level.FINDING, kind, _MEANINGS[kind], watched.name, namespace, name, since=since, next=command)
-                for namespace, name, kind in named
-            ]
-            items += _unnamed(snapshot, watched, "pods", len(named), command)
-        elif condition.status != "True":
-            items.append(Item(Level.UNSEEN, "cannot_judge", condition.message, watched.name, since=since, next=command))
+def pods_section(nodes: Sequence[Watched]) -> Section:
+    items = [item for each in nodes if "pods" in each.fresh for item in _pods(each)]
     return _section(nodes, "pods", items, "consistent")
+
+
+def _pods(watched: Watched) -> Iterator[Item]:
+    condition = watched.node.conditions["pods"]
+    if condition.status == "False":
+        since, command = seconds(condition.last_transition_time), watched.check_command("pods")
+        named = [each for each in _POD.findall(condition.message) if each[2] in _MEANINGS]
+        for namespace, name, kind in named:
+            yield Item(Level.FINDING, kind, _MEANINGS[kind], watched.name, namespace, name, since=since, next=command)
+        yield from unnamed(watched, "pods", len(named), command)
+    elif condition.status != "True":
+        yield _as_it_stands(watched, "pods", Level.UNSEEN, "cannot_judge")
 
 
 def dns_section(snapshot: Snapshot, nodes: Sequence[Watched], controller: Controller) -> Section:
     items = []
     if snapshot.dns_verdict == "False":
-        level = Level.UNCONFIRMED if controller.doubtful else Level.FINDING
         command = snapshot.request.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns", "-o", "wide")
-        items.append(Item(level, "cluster_dns_down", "the cluster's verdict is False", next=command))
-    askers: dict[str, list[Watched]] = {}
-    for watched in _believed(nodes, "dns"):
+        items.append(Item(controller.level, "cluster_dns_down", "the cluster's verdict is False", next=command))
+    askers: dict[str, list[Watched]] = defaultdict(list)
+    for watched in (each for each in nodes if "dns" in each.fresh):
         condition = watched.node.conditions["dns"]
-        if condition.status != "True":
-            level, kind = (
-                (Level.FINDING, "dns_failing") if condition.status == "False" else (Level.UNSEEN, "cannot_judge")
-            )
-            since, command = seconds(condition.last_transition_time), look_closer(snapshot, watched, "dns")
-            items.append(Item(level, kind, condition.message, watched.name, since=since, next=command))
+        if condition.status == "False":
+            items.append(_as_it_stands(watched, "dns", Level.FINDING, "dns_failing"))
+        elif condition.status != "True":
+            items.append(_as_it_stands(watched, "dns", Level.UNSEEN, "cannot_judge"))
         elif failing := _FAILING_REPLICAS.search(condition.message):
             for replica in failing[1].split(", "):
-                askers.setdefault(replica, []).append(watched)
+                askers[replica].append(watched)
     for replica, asking in askers.items():
         detail = f"it is Ready, but does not answer {first_few([each.name for each in asking], 3)}"
-        items.append(
-            Item(
-                Level.FINDING, "dns_replica_failing", detail, name=replica, next=look_closer(snapshot, asking[0], "dns")
-            )
-        )
-    verdict = f"; the cluster's verdict {'was' if controller.doubtful else 'is'} {snapshot.dns_verdict}"
-    return _section(nodes, "dns", items, "resolving", verdict * bool(snapshot.dns_verdict))
+        command = asking[0].check_command("dns")
+        items.append(Item(Level.FINDING, "dns_replica_failing", detail, name=replica, next=command))
+    verdict = f"; the cluster's verdict {'was' if controller.gone else 'is'} {snapshot.dns_verdict}"
+    return _section(nodes, "dns", items, "resolving", verdict if snapshot.dns_verdict else "")
 
 
-def daemon_sets_section(snapshot: Snapshot, nodes: Sequence[Watched], controller: Controller) -> Section:
-    """Of every Ready node: the controller needs no agent there."""
-    items = []
-    reported = [each for each in nodes if each.node.record.in_service and "daemonsets" in each.node.conditions]
-    lacking = [each for each in reported if each.node.conditions["daemonsets"].status == "False"]
-    ours = {str(each.daemon_set.key) for each in snapshot.agent_sets or ()}
-    level = Level.UNCONFIRMED if controller.section.items else Level.FINDING
-    for watched in lacking:
-        condition = watched.node.conditions["daemonsets"]
-        gaps = _GAP.findall(condition.message)
-        agent_down = any(item.kind == "agent_down" for item in watched.items)
-        for namespace, name, not_ready, why in gaps:
-            if not (agent_down and f"{namespace}/{name}" in ours):
-                detail = f"its pod is not {'ready' if not_ready else 'there'}: {why}"
-                command = snapshot.request.kubectl("-n", namespace, "describe", "daemonset", name)
-                since = seconds(condition.last_transition_time)
-                items.append(
-                    Item(level, "daemonset_gap", detail, watched.name, namespace, name, since=since, next=command)
-                )
-        items += _unnamed(
-            snapshot, watched, "daemonsets", len(gaps), snapshot.request.kubectl("describe", "node", watched.name)
-        )
-    if not reported:
-        return Section("daemonsets", "no controller reports on them", off=True, blind=snapshot.nodes is None)
-    summary = f"complete on {len(reported) - len(lacking)} of {counted(len(reported), 'node')}"
-    return Section(
-        "daemonsets",
-        summary + ", when a controller last led" * bool(controller.section.items),
-        items,
-        blind=controller.doubtful,
-    )
+def _as_it_stands(watched: Watched, check: str, level: Level, kind: str) -> Item:
+    condition = watched.node.conditions[check]
+    since = seconds(condition.last_transition_time)
+    return Item(level, kind, condition.message, watched.name, since=since, next=watched.check_command(check))
 
 
-def look_closer(snapshot: Snapshot, watched: Watched, check: str) -> str:
-    if pod := watched.pods.get(check):
-        return snapshot.request.kubectl("-n", pod.namespace, "exec", pod.name, "--", "nodevitals", "check")
-    return shlex.join(["ssh", watched.name, "sudo", "nodevitals", "check"])
-
-
-def _believed(nodes: Sequence[Watched], check: str) -> Iterator[Watched]:
-    return (each for each in nodes if check in each.fresh)
-
-
-def _unnamed(snapshot: Snapshot, watched: Watched, check: str, named: int, command: str) -> list[Item]:
+def unnamed(watched: Watched, check: str, named: int, command: str) -> Iterator[Item]:
     """A False condition names only the first few, and a later release may word it otherwise."""
     message = watched.node.conditions[check].message
-    more = _MORE.search(message)
-    if named and not more:
-        return []
     # They may or may not be in the namespace that was asked about.
-    level = Level.UNSEEN if snapshot.request.namespace else Level.FINDING
-    detail = f"{more[1]} more than the Node's condition has room to name" if named and more else message
-    return [Item(level, "unnamed", detail, watched.name, next=command)]
+    level = Level.UNSEEN if watched.request.namespace else Level.FINDING
+    if not named:
+        yield Item(level, "unnamed", message, watched.name, next=command)
+    elif more := _MORE.search(message):
+        detail = f"{more[1]} more than the Node's condition has room to name"
+        yield Item(level, "unnamed", detail, watched.name, next=command)
 
 
 def _section(nodes: Sequence[Watched], check: str, items: Sequence[Item], good: str, remark: str = "") -> Section:

@@ -12,8 +12,13 @@ class Controller(NamedTuple):
     leader: str | None = None
 
     @property
-    def doubtful(self) -> bool:
-        return bool(self.section.items or self.section.blind)
+    def gone(self) -> bool:
+        return bool(self.section.items)
+
+    @property
+    def level(self) -> Level:
+        """Of the faults that it has written down."""
+        return Level.UNCONFIRMED if self.gone else Level.FINDING
 
 
 def judge_controller(snapshot: Snapshot) -> Controller:
@@ -23,7 +28,7 @@ def judge_controller(snapshot: Snapshot) -> Controller:
     lease = max(leases, key=lambda lease: lease.renewed_at, default=None)
     pods = [each for each in snapshot.pods or () if each.component == "controller"]
     ready = sum(not pod.trouble for pod in pods)
-    replicas = f"; {ready} of {len(pods)} replicas are Ready" * bool(pods)
+    replicas = f"; {ready} of {len(pods)} replicas are Ready" if pods else ""
     # A standby needs the Lease's whole duration, and one more try, to take over from a leader that has died.
     if lease and snapshot.now - lease.renewed_at <= 1.2 * lease.duration + CLOCK_PRECISION:
         leader = lease.holder.rpartition("_")[0] or lease.holder

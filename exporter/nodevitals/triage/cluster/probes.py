@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from nodevitals.probes.outcome import State
 from nodevitals.probes.status_pace import is_expired
 from nodevitals.sections import counted
-from nodevitals.triage.cluster.agents import Skipped, Watched
-from nodevitals.triage.cluster.conditions import look_closer
 from nodevitals.triage.cluster.own_pods import SETTLING
 from nodevitals.triage.cluster.records import Probes
 from nodevitals.triage.cluster.snapshot import Snapshot
+from nodevitals.triage.cluster.watched import Skipped, Watched
 from nodevitals.triage.probe_states import is_waiting
 from nodevitals.triage.report import Item, Level, Section, seconds
+
+_NOT_CURRENT = (Skipped.NOT_READY, Skipped.JOINING)
 
 
 def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
@@ -24,35 +25,26 @@ def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
     blind = False
     for probes in snapshot.probes:
         watched = by_name.get(probes.node)
-        # An object may outlive its node, and nothing that it says is current while the node is not Ready.
-        gone = watched.skipped is Skipped.NOT_READY if watched else snapshot.nodes is not None
-        if gone or not probes.listed:
+        # An object may outlive its node, and says nothing current of one that is not Ready, or only just.
+        skipped = watched.skipped in _NOT_CURRENT if watched else snapshot.nodes is not None
+        if skipped or not probes.listed:
             continue
         agent_down = bool(watched and "probes" in watched.blind)
         blind |= agent_down
-        if silence := _silence(probes, snapshot.now):
-            states["unknown"] += probes.listed
-            if not agent_down and not (watched and watched.skipped is Skipped.JOINING):
-                command = look_closer(snapshot, watched, "probes") if watched else ""
-                items.append(
-                    Item(
-                        Level.UNSEEN, "probes_unreported", silence, probes.node, since=probes.refreshed_at, next=command
-                    )
-                )
-            continue
-        failed = sum(state.state == State.FAILED for _, state in probes.others)
-        succeeded = 0 if agent_down else probes.succeeded
+        succeeded = failed = 0
+        if not (silence := _silence(probes, snapshot.now)):
+            succeeded = 0 if agent_down else probes.succeeded
+            failed = sum(state.state == State.FAILED for _, state in probes.others)
+            items += _items(snapshot, probes)
+        elif not agent_down:
+            since, command = probes.refreshed_at, watched.log_command("probes") if watched else ""
+            items.append(Item(Level.UNSEEN, "probes_unreported", silence, probes.node, since=since, next=command))
         states.update(succeeded=succeeded, failed=failed, unknown=max(probes.listed - succeeded - failed, 0))
-        items += _items(snapshot, probes)
     if not states.total():
         return Section("probes", "none is set", off=True)
     tally = ", ".join(f"{count} {state}" for state, count in sorted(states.items()) if count)
-    return Section(
-        "probes",
-        f"{counted(states.total(), 'probe')}: {tally}",
-        items,
-        blind=blind or states["unknown"] == states.total(),
-    )
+    summary = f"{counted(states.total(), 'probe')}: {tally}"
+    return Section("probes", summary, items, blind=blind or states["unknown"] == states.total())
 
 
 def _silence(probes: Probes, now: float) -> str:

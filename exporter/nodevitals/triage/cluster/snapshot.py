@@ -26,3 +26,8 @@ class Snapshot:
     probes: Sequence[Probes] | None = None
     dns_verdict: str = ""
     unread: list[Item] = field(default_factory=list)
+
+    @property
+    def probing_nodes(self) -> set[str]:
+        """Those whose probes' status an agent of ours has written."""
+        return {each.node for each in self.probes or () if each.refreshed_at}
