@@ -175,7 +175,7 @@ def test_what_a_silent_agent_last_said_is_neither_a_success_nor_a_finding():
     objects = cluster(nodes=[node("n1", dns=("False", "down")), node("n2")])
     objects["leases"] = [leader(), lease("n1", renewed=100), lease("n2", renewed=100)]
     report = status(objects)
-    assert said(report) == ["findings", "findings agent_silent n1", "findings agent_silent n2"]
+    assert said(report)[1:] == [f"findings agent_silent nodevitals/dns-agent-{name} {name}" for name in ("n1", "n2")]
     assert states(report)["dns"] == "unknown"
     assert [item.views for item in report.items(Level.FINDING)] == [
         {"dns": "last said False"},

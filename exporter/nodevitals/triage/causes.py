@@ -15,8 +15,7 @@ CAUSES = {
     "probe_waiting": "",
     "probe_unknown": "",
     "probes_unreported": "No agent runs this node's probes, or it runs with --probe-status off.",
-    "dns_failing": "If replicas answer directly: kube-proxy, a firewall rule or the node-local cache. "
-    "If none does: the DNS pods, or this node's pod network.",
+    "dns_failing": "The DNS pods are down, or this node's pod network is.",
     "dns_replica_failing": "That pod is Ready but hung, or the network between the two nodes drops its packets.",
     "dns_name_failing": "The cluster's DNS cannot reach its upstream resolvers, or the name is wrong.",
     "dns_loss": "A full conntrack table, an overloaded replica, or one that is gone and still gets queries.",
@@ -36,3 +35,9 @@ CAUSES = {
     "cannot_read": "",
     "forbidden": "",
 }
+
+
+def likely_cause(kind: str, detail: str) -> str:
+    if kind == "dns_failing" and "answer directly" in detail:
+        return "kube-proxy, a firewall rule or the node-local cache on this node."
+    return CAUSES[kind]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from nodevitals.text import rfc3339
-from nodevitals.triage.causes import CAUSES
+from nodevitals.triage.causes import likely_cause
 
 
 class Level(StrEnum):
@@ -45,7 +45,7 @@ class Item:
 
     @property
     def cause(self) -> str:
-        return CAUSES[self.kind]
+        return likely_cause(self.kind, self.detail)
 
     @property
     def subject(self) -> str:

@@ -80,7 +80,7 @@ class _Page:
         item = group[0]
         nodes = list(dict.fromkeys(each.node for each in group if each.node))
         where = first_few(nodes, len(nodes) if self._everything else 3)
-        subject = f"{item.probe} of {item.subject}" if item.probe else item.subject
+        subject = f"{item.subject} (probe {item.probe})" if item.probe else item.subject
         about = " on ".join(filter(None, [subject, where]))
         # A node's clock may be ahead of ours.
         lasted = f", for {age(self._now - item.since)}" if item.since and item.since <= self._now else ""
@@ -101,10 +101,10 @@ class _Page:
             blind = any(section.blind for section in report.sections) or report.items(Level.UNSEEN)
             words = counted(findings, "finding") + (", and not all could be seen" if blind else "")
         elif report.verdict is State.UNKNOWN:
-            words = "Cannot tell"
+            words = "cannot tell"
         else:
-            words = f"No findings, {unconfirmed} unconfirmed" if unconfirmed else "Healthy"
-        lines = self._wrap(f"{words}: {report.scope}", 0)
+            words = f"no findings, {unconfirmed} unconfirmed" if unconfirmed else "healthy"
+        lines = self._wrap(f"{report.scope}: {words}", 0)
         return [style(line, fg=_COLOURS[report.verdict], bold=True) for line in lines]
 
     def _row(self, label: str, text: str, *, colour: str | None = None, bold: bool = False) -> list[str]:

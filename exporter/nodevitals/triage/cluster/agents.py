@@ -72,11 +72,14 @@ class Agents:
         overdue -= watched.awaited
         watched.blind |= overdue
         if stopped := sorted(overdue & node.written_at.keys()):
+            pod = watched.pods.get(stopped[0])
             silent = Item(
                 Level.FINDING,
                 "agent_silent",
                 f"reports on {' and '.join(stopped)} have stopped",
                 watched.name,
+                namespace=pod.namespace if pod else "",
+                name=pod.name if pod else "",
                 since=max(self._heard_at(node, check) for check in stopped),
                 views={check: f"last said {node.conditions[check].status}" for check in stopped},
                 next=watched.log_command(stopped[0]),

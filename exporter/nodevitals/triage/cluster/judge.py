@@ -101,10 +101,7 @@ def _nothing_reported(snapshot: Snapshot, nodes: Sequence[Watched]) -> Item:
 
 def _scope(snapshot: Snapshot) -> str:
     request = snapshot.request
-    parts = [f"namespace {request.namespace}"] if request.namespace else []
-    if request.nodes:
-        parts.append(first_few(request.nodes, 3))
-    elif snapshot.nodes is not None:
-        parts.append(counted(len(snapshot.nodes), "node"))
-    cluster = f"context {snapshot.context}" if snapshot.context else snapshot.server or "no cluster was reached"
-    return " in ".join(filter(None, [" on ".join(parts), cluster]))
+    cluster = f"Context {snapshot.context}" if snapshot.context else "The cluster"
+    nodes = "" if snapshot.nodes is None else counted(len(snapshot.nodes), "node")
+    parts = [first_few(request.nodes, 3) or nodes, request.namespace and f"namespace {request.namespace}"]
+    return f"{cluster} ({'; '.join(filter(None, parts))})" if any(parts) else cluster

@@ -46,7 +46,7 @@ async def look(settings: CheckSettings, *, progress: Callable[[str], None]) -> R
     done = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
     sections = [done.get(name) or Section(name, "not among --checks", off=True) for name in ("pods", "probes", "dns")]
     sources = _sources(settings, api, node, cache.view if cache else None)
-    return Report(f"node {node.name}", api.now(), [sources, *sections], {"node": node.name})
+    return Report(f"Node {node.name}", api.now(), [sources, *sections], {"node": node.name})
 
 
 def _on_loopback(name: str) -> Node:

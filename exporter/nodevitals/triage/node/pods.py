@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import math
 import shlex
 from collections.abc import Callable
 
@@ -50,7 +51,7 @@ async def look_at_pods(
         if not awaited:
             return section(findings, view, node.name)
         progress(
-            f"Watching for {max(awaited.values()):.0f}s more, in case it is in transit: {first_few([*awaited], 1)}"
+            f"Watching for {math.ceil(max(awaited.values()))}s more, in case it is in transit: {first_few([*awaited], 1)}"
         )
         await asyncio.sleep(_PAUSE)
         view = await cache.read(fresh=True)
