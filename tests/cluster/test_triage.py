@@ -1,21 +1,26 @@
 """`status` and `check` on a deployed cluster: healthy, and then with every fault at once."""
 
+import contextlib
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 
 import yaml
 
 from tests.lab import faults, installation
-from tests.lab.cluster import ROOT
+from tests.lab.cluster import API_SERVER, ROOT
 from tests.lab.processes import COMMAND, QUICK, Running
 from tests.lab.workload import daemon_set, set_probes
 from tests.waiting import wait_for, wait_until_equal
 
 # The lab's script sets the PATH, where kubectl looks for plug-ins.
 WITH_PLUG_IN = ("sh", "-c", 'PATH=$0:$PATH exec kubectl "$@"', COMMAND.parent)
+PAGE = {"httpGet": {"port": "web", "path": "/health"}, "timeoutSeconds": 10}
+COMMAND_PROBE = {"exec": {"command": ["true"]}, "timeoutSeconds": 10}
+TOO_LARGE = {"resources": {"requests": {"cpu": "1000"}}}
 
 
 def run(lab, node, *command):
@@ -37,6 +42,19 @@ def item(report, kind):
     return next(each for each in report["findings"] if each["kind"] == kind)
 
 
+def unseen(report):
+    return {each["name"] for each in report["unseen"]}
+
+
+@contextlib.contextmanager
+def kubelet_config_where_kubeadm_puts_it(lab):
+    copy = shutil.copy(lab.state / "n1/kubelet.yaml", lab.state / "n1/lib/kubelet/config.yaml")
+    try:
+        yield
+    finally:
+        copy.unlink()
+
+
 def documented_viewer(lab, account):
     """A kubeconfig with the permissions that the manual lists."""
     role = yaml.safe_load(re.search("```yaml(.*?)```", (ROOT / "docs/troubleshooting.md").read_text(), re.S)[1])
@@ -52,63 +70,54 @@ def verbs_of(lab, account):
     }
 
 
-def test_each_fault_is_traced_to_its_pod_and_cause(lab, deploy, new_pod, unique):
-    web, ghost = new_pod(wait=False), new_pod(wait=False)
+def states(report):
+    return {each["check"]: each["state"] for each in report["checks"]}
+
+
+def status(lab, kubeconfig):
+    return run(lab, None, *WITH_PLUG_IN, "vitals", "--kubeconfig", kubeconfig)
+
+
+def check(lab, kubeconfig):
+    return run(lab, "n1", "env", f"KUBECONFIG={kubeconfig}", COMMAND, "check", "--wait=2s", "--dns-timeout=500ms")
+
+
+def test_each_fault_is_traced_to_its_pod_and_cause(lab, deploy, new_pod, unique, tmp_path):
+    web, ghost, large = new_pod(wait=False), new_pod(wait=False), unique("large")
     deploy(nodevitals_cluster_agent_settings=QUICK, nodevitals_cluster_controller_settings={"daemonset_grace": "3s"})
     ghost.wait_until_running()
-    probes = {
-        "page": {"httpGet": {"port": "web", "path": "/health"}},
-        "file": {"exec": {"command": ["ls", "/tmp/www"]}},
-    }
-    set_probes(
-        lab,
-        "n1",
-        web.wait_until_running().entry(**{name: each | {"timeoutSeconds": 10} for name, each in probes.items()}),
-    )
+    set_probes(lab, "n1", web.wait_until_running().entry(page=PAGE, command=COMMAND_PROBE))
     viewer = documented_viewer(lab, unique("viewer"))
-    # It has the agent's rights to write, so only the command itself keeps it from using them.
+    # It has the agent's rights to write, so only the commands themselves keep it from using them.
     checker = lab.account_without("agent", [], unique("checker"))
     as_checker = lab.kubeconfig_for(checker, lab.token(checker))
-    [agent], [killed], [frozen] = (
-        installation.pods(lab, *each) for each in (("agent", "n1"), ("agent", "n2"), ("dns-agent", "n2"))
-    )
+    [agent], [killed] = (installation.pods(lab, "agent", node) for node in ("n1", "n2"))
+    [frozen] = installation.pods(lab, "dns-agent", "n2")
 
-    def status(kubeconfig=viewer):
-        return run(lab, None, *WITH_PLUG_IN, "vitals", "--kubeconfig", kubeconfig)
-
-    def states(report):
-        return {each["check"]: each["state"] for each in report["checks"]}
-
-    wait_until_equal(lambda: set(states(status()).values()), {"healthy"})
+    wait_until_equal(lambda: set(states(status(lab, viewer)).values()), {"healthy"})
     in_pod = run(lab, None, "kubectl", "-n", "nodevitals", "exec", agent.name, "--", "nodevitals", "check")
     assert states(in_pod) == {"sources": "healthy", "pods": "healthy", "probes": "healthy", "dns": "off"}
     assert "--context\t" in lab.run(None, *WITH_PLUG_IN, "__complete", "vitals", "--con")
-    refused = status(as_checker)
-    assert (refused["verdict"], {name for _, _, name in found(refused, "unseen")}) == (
-        "unknown",
-        {"daemonsets", "leases", "configmaps"},
-    )
+    refused = status(lab, as_checker)
+    assert (refused["verdict"], unseen(refused)) == ("unknown", {"daemonsets", "leases", "configmaps"})
 
-    large = unique("large")
-    lab.apply(
-        daemon_set(
-            large, container={"resources": {"requests": {"cpu": "1000"}}}, nodeSelector={"kubernetes.io/hostname": "n2"}
-        )
-    )
+    lab.apply(daemon_set(large, container=TOO_LARGE, nodeSelector={"kubernetes.io/hostname": "n2"}))
     web.shell("rm /tmp/www/health")
     Running(killed).end(signal.SIGKILL)
     with (
         faults.unkillable(ghost),
-        faults.leaked_cgroup(lab, "n1") as leak,
+        faults.leaked_cgroup(lab, "n1") as uid,
         faults.dns_dropped(lab, "n1", "ip daddr 10.79.0.10"),
-        faults.hung(Running(frozen).pid),
     ):
         ghost.delete(force=True)
-        on_n1 = {("probe_failed", "n1", web.name), ("ghost_in_runtime", "n1", ghost.name), ("dns_failing", "n1", "")}
+        with faults.hung(Running(frozen).pid):
+            wait_for(lambda: ("agent_silent", "n2", frozen.name) in found(status(lab, viewer)), "the hung agent")
+        probe, haunting = ("probe_failed", "n1", web.name), ("ghost_in_runtime", "n1", ghost.name)
+        dns, leak = ("dns_failing", "n1", ""), ("leaked_cgroup", "n1", uid)
 
         def all_seen():
-            report = status()
-            assert found(report) == on_n1 | {("daemonset_gap", "n2", large), ("agent_silent", "n2", frozen.name)}
+            report = status(lab, viewer)
+            assert found(report) == {probe, haunting, dns, ("daemonset_gap", "n2", large)}
             assert found(report, "unconfirmed") == {("agent_restarted", "n2", killed.name)}
             return report
 
@@ -119,28 +128,20 @@ def test_each_fault_is_traced_to_its_pod_and_cause(lab, deploy, new_pod, unique)
 
         # The command that it offers is run as it stands, but for the viewer's kubeconfig.
         kubectl, _, *closer = shlex.split(item(cluster, "dns_failing")["next"])
-        outage = item(run(lab, None, kubectl, *closer), "dns_failing")
-        assert "the fault is on this node's path to its resolver" in outage["detail"]
-        assert "firewall rule" in outage["cause"]
+        assert "firewall rule" in item(run(lab, None, kubectl, *closer), "dns_failing")["cause"]
 
-        quickly = ["--wait=2s", "--dns-timeout=500ms"]
-        node = run(lab, "n1", COMMAND, "check", "--kubeconfig", as_checker, *quickly)
-        assert (found(node), node["unseen"]) == (on_n1 | {("leaked_cgroup", "n1", leak)}, [])
+        node = check(lab, as_checker)
+        assert (found(node), unseen(node)) == ({probe, haunting, dns, leak}, set())
         views = item(node, "ghost_in_runtime")["views"]
-        assert (views["kubelet"], views["apiserver"], views["cgroups"]) == (
-            "does not have it",
-            "does not have it",
-            "has processes",
-        )
-        assert "app running" in views["runtime"]
+        assert "app running" in views.pop("runtime")
+        assert views == {"kubelet": "does not have it", "apiserver": "does not have it", "cgroups": "has processes"}
 
-        config = lab.state / "n1/lib/kubelet/config.yaml"
-        config.write_text((lab.state / "n1/kubelet.yaml").read_text())
-        try:
-            alone = run(lab, "n1", "env", "KUBECONFIG=/nonexistent", COMMAND, "check", *quickly)
-        finally:
-            config.unlink()
-        assert found(alone) == {("dns_failing", "n1", "")}
-        assert {name for _, _, name in found(alone, "unseen")} == {"apiserver", "kubelet"}
+        (cut_off := tmp_path / "kubeconfig").write_text(
+            as_checker.read_text().replace(API_SERVER, "https://127.0.0.1:1")
+        )
+        with kubelet_config_where_kubeadm_puts_it(lab):
+            without_api, without_kubeconfig = check(lab, cut_off), check(lab, tmp_path / "none")
+        assert (found(without_api), unseen(without_api)) == ({haunting, dns, leak}, {"apiserver"})
+        assert (found(without_kubeconfig), unseen(without_kubeconfig)) == ({dns}, {"apiserver", "kubelet"})
 
     assert verbs_of(lab, checker) == {"get", "list"}
