@@ -331,6 +331,6 @@ def test_5000_broken_nodes_fit_on_two_screens():
     report = status(cluster(names, nodes=nodes))
     text = click.unstyle(render(report, width=80, everything=False))
     assert len(text.splitlines()) < 48
-    assert "dns_failing: n0, n1, n2 and 4997 more" in text
+    assert "dns_failing: 5000 nodes, for 5m\n  nodes     n0, n1, n2 and 4997 more" in text
     assert "4997 more ghost_in_runtime" in text
     assert len(report.as_json()["findings"]) == 10_000

@@ -60,12 +60,17 @@ class _Page:
                 yield list(self._block(group, with_cause=position == 0))
             if rest := list(itertools.chain(*groups[shown:])):
                 names = list(dict.fromkeys(item.subject or item.node for item in rest))
-                yield self._row("...", f"{len(rest)} more {kind}: {first_few(names, 3)}. --all shows them.")
+                yield self._row("...", f"{len(rest)} more {kind}, such as {', '.join(names[:2])}. --all shows them.")
 
     def _block(self, group: Sequence[Item], *, with_cause: bool) -> Iterator[str]:
         item = group[0]
         tag, colour = _TAGS[item.level]
-        yield from self._row(tag, self._heading(group), colour=colour, bold=True)
+        nodes = list(dict.fromkeys(each.node for each in group if each.node))
+        yield from self._row(tag, self._heading(item, nodes), colour=colour, bold=True)
+        if len(nodes) > 1:
+            yield from self._row("  nodes", first_few(nodes, len(nodes) if self._everything else 3))
+        elif item.subject:
+            yield from self._row("  node", item.node)
         cut = not self._everything and len(item.detail) > _DETAIL_CHARACTERS
         yield from self._row("  what", item.detail[:_DETAIL_CHARACTERS] + "..." if cut else item.detail)
         for source, said in item.views.items():
@@ -76,12 +81,9 @@ class _Page:
             # Never wrapped, so that it can be pasted.
             yield "  next".ljust(_LABEL_WIDTH) + style(printable(item.next), bold=True)
 
-    def _heading(self, group: Sequence[Item]) -> str:
-        item = group[0]
-        nodes = list(dict.fromkeys(each.node for each in group if each.node))
-        where = first_few(nodes, len(nodes) if self._everything else 3)
-        subject = f"{item.subject} (probe {item.probe})" if item.probe else item.subject
-        about = " on ".join(filter(None, [subject, where]))
+    def _heading(self, item: Item, nodes: Sequence[str]) -> str:
+        about = f"{item.subject}, probe {item.probe}" if item.probe else item.subject
+        about = about or (counted(len(nodes), "node") if len(nodes) > 1 else item.node)
         # A node's clock may be ahead of ours.
         lasted = f", for {age(self._now - item.since)}" if item.since and item.since <= self._now else ""
         return (f"{item.kind}: {about}" if about else item.kind) + lasted

@@ -50,9 +50,8 @@ async def look_at_pods(
         }
         if not awaited:
             return section(findings, view, node.name)
-        progress(
-            f"Watching for {math.ceil(max(awaited.values()))}s more, in case it is in transit: {first_few([*awaited], 1)}"
-        )
+        left = math.ceil(max(awaited.values()))
+        progress(f"Watching for {left}s more, in case it is in transit: {first_few([*awaited], 1)}")
         await asyncio.sleep(_PAUSE)
         view = await cache.read(fresh=True)
         findings.observe(compare(view, wall=now()), view.taken_at)
