@@ -85,6 +85,12 @@ async def test_with_any_view_missing_the_pods_are_not_called_healthy(watch, sour
     assert (section.state, section.items) == ("unknown", [])
 
 
+async def test_another_nodes_name_makes_no_ghosts(watch):
+    theirs = [pod("a"), pod("b")]
+    section, _ = await watch(lambda at: view(kubelet=theirs, api=theirs, runtime={"c": running(), "d": running()}))
+    assert said(section.items) == ["unseen cannot_judge"]
+
+
 async def test_a_finding_has_all_four_views(watch):
     stuck = pod(deleted_at=NOW - 3600)
     section, _ = await watch(lambda at: healthy(api=[stuck], kubelet=[], cgroups=DOWN))

@@ -1,5 +1,6 @@
 """What `check` and `status` share: how a look is run, printed and turned into an exit status."""
 
+import gc
 import json
 import logging
 import os
@@ -42,6 +43,8 @@ def report_and_exit(look: Callable[[], Coroutine[Any, Any, Report]], *, output: 
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     logging.captureWarnings(True)
     log.setLevel(logging.CRITICAL)
+    # Nearly all that is made lasts until the end, and looking for garbage in it would take a third of our time.
+    gc.set_threshold(100_000)
     try:
         import uvloop
 
@@ -56,6 +59,7 @@ def report_and_exit(look: Callable[[], Coroutine[Any, Any, Report]], *, output: 
         cause = describe(error) if isinstance(error, OSError | SettingsError) else f"internal error: {error!r}"
         click.echo(printable(f"Error: {cause}"), err=True)
         sys.exit(EXIT_STATUS[State.UNKNOWN])
+    gc.freeze()
     sys.exit(EXIT_STATUS[report.verdict])
 
 

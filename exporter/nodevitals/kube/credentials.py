@@ -34,11 +34,8 @@ def load_configuration(
         raise SettingsError(f"the kubeconfig {files} is not valid YAML") from None
     except Exception as error:  # the loader raises whatever a malformed file happens to cause
         source = "the pod's service account" if in_cluster else f"the kubeconfig {files}"
-        cause = (
-            f"it has no context {context}"
-            if f"name {context} in" in str(error) and "/contexts" in str(error)
-            else describe(error)
-        )
+        no_context = f"name {context} in" in str(error) and "/contexts" in str(error)
+        cause = f"it has no context {context}" if no_context else describe(error)
         raise SettingsError(f"cannot use {source} (see {flag}): {cause}") from None
     configuration.retries = False
     configuration.connection_pool_maxsize = 4

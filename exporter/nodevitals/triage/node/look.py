@@ -13,7 +13,7 @@ from nodevitals.triage.api import ReadOnlyApi
 from nodevitals.triage.report import Item, Level, Report, Section
 
 _KUBELET_PORT = 10250
-_ADMIN_KUBECONFIGS = ("/etc/kubernetes/admin.conf", "/etc/rancher/k3s/k3s.yaml", "/etc/kubernetes/kubelet.conf")
+_USUAL_KUBECONFIGS = ("/etc/kubernetes/admin.conf", "/etc/rancher/k3s/k3s.yaml", "/etc/kubernetes/kubelet.conf")
 _NEXT = {
     Source.KUBELET: "journalctl -u kubelet -n 50",
     Source.RUNTIME: "crictl info",
@@ -33,7 +33,8 @@ async def look(settings: CheckSettings, *, progress: Callable[[str], None]) -> R
         from nodevitals.triage.node.pods import look_at_pods
         from nodevitals.triage.node.probes import look_at_probes
 
-        cache, runtime = cache_and_runtime(settings, api, node, assumed_node=_on_loopback(node.name))
+        assumed_node = None if node.watch.current else _on_loopback(node.name)
+        cache, runtime = cache_and_runtime(settings, api, node, assumed_node=assumed_node)
         await cache.read()
         if "pods" in settings.checks:
             checks["pods"] = look_at_pods(settings, cache, node, now=api.now, progress=progress)
@@ -69,6 +70,8 @@ def _sources(settings: CheckSettings, api: ReadOnlyApi, node: OwnNode, view: Nod
     if kubelet and not api.server and not kubelet.startswith("cannot read"):
         errors[Source.KUBELET] = "with no kubeconfig there are no credentials for the kubelet"
     commands = _NEXT if api.server else {**_NEXT, Source.KUBELET: "", Source.API: _with_a_kubeconfig()}
+    if "permission denied" in errors.get(Source.RUNTIME, ""):
+        commands = {**commands, Source.RUNTIME: "sudo nodevitals check"}
     items = [
         Item(Level.UNSEEN, "cannot_read", error, name=source, next=commands.get(source, ""))
         for source, error in errors.items()
@@ -80,5 +83,5 @@ def _sources(settings: CheckSettings, api: ReadOnlyApi, node: OwnNode, view: Nod
 
 def _with_a_kubeconfig() -> str:
     """Offered, never taken: these credentials are someone else's."""
-    found = next((file for file in _ADMIN_KUBECONFIGS if os.access(file, os.R_OK)), "FILE")
+    found = next((file for file in _USUAL_KUBECONFIGS if os.access(file, os.R_OK)), "FILE")
     return f"nodevitals check --kubeconfig {found}"

@@ -34,6 +34,9 @@ async def look_at_pods(
     findings = Findings(grace=min(settings.wait, settings.pods_grace), sandbox_grace=settings.sandbox_grace)
     stored = node.condition(CONDITION)
     view = await cache.read()
+    if _is_another_node(view):
+        detail = f"this runtime has none of the pods of {node.name}: see --node-name and --runtime-endpoint"
+        return Section("pods", "not compared", [Item(Level.UNSEEN, "cannot_judge", detail, node.name)])
     findings.observe(compare(view, wall=now()), view.taken_at, stored_message=stored.message if stored else "")
     # Pods that come and go after the first look must not keep us here.
     first_seen = {suspect.discrepancy.uid for suspect, _ in findings.pending()}
@@ -49,7 +52,7 @@ async def look_at_pods(
             and (suspect.discrepancy.kind is not Kind.LEAKED_SANDBOX or settings.sandbox_grace <= settings.wait)
         }
         if not awaited:
-            return section(findings, view, node.name)
+            return _section(findings, view, node.name)
         left = math.ceil(max(awaited.values()))
         progress(f"Watching for {left}s more, in case it is in transit: {first_few([*awaited], 1)}")
         await asyncio.sleep(_PAUSE)
@@ -57,7 +60,14 @@ async def look_at_pods(
         findings.observe(compare(view, wall=now()), view.taken_at)
 
 
-def section(findings: Findings, view: NodeView, node_name: str) -> Section:
+def _is_another_node(view: NodeView) -> bool:
+    """`--node-name` does not reach out to that node. Taken so, it would make a ghost of every pod here."""
+    here = {uid for uid, pod in (view.runtime.current or {}).items() if pod.live}
+    there = {pod.node_uid for pod in view.pods(lambda pod: pod.status.phase == "Running")}
+    return min(len(here), len(there)) > 1 and here.isdisjoint(there)
+
+
+def _section(findings: Findings, view: NodeView, node_name: str) -> Section:
     standing = findings.standing()
     items = [_item(Level.FINDING, finding, view, node_name) for finding in standing]
     for suspect, left in findings.pending():

@@ -40,17 +40,17 @@ async def look_at_probes(
     await watch.list_once()
     if watch.unserved:
         return Section("probes", "the NodePodProbe CRD is not installed", off=True)
+    view = await cache.read()
     if watch.error:
         # An outage of the API is the sources' to report.
-        view = await cache.read()
-        items = [Item(Level.UNSEEN, "cannot_read", watch.error, name="nodepodprobes")]
-        return Section("probes", "their list is in the API", items * (watch.error != view.api.error), blind=True)
+        items = [] if view.api.error else [Item(Level.UNSEEN, "cannot_read", watch.error, name="nodepodprobes")]
+        return Section("probes", "their list could not be read", items, blind=True)
     listed = watch.only or NodePodProbe()
     probes = probes_of(listed.spec)
     stored = restore(probes, listed.status)
     runs = _Runs(settings, runtime)
     history: dict[Probe, list[Outcome]] = {probe: [] for probe in probes.values()}
-    deadline, due, view = time.monotonic() + settings.wait, list(history), await cache.read()
+    deadline, due = time.monotonic() + settings.wait, list(history)
     while due:
         outcomes = await asyncio.gather(*(runs.once(probe, view) for probe in due))
         for probe, outcome in zip(due, outcomes, strict=True):
@@ -64,7 +64,7 @@ async def look_at_probes(
     states = Counter(outcomes[-1].state.lower() for outcomes in history.values())
     tally = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
     summary = f"{counted(len(probes), 'probe')}: {tally}" if probes else "none is set for this node"
-    return Section("probes", summary, list(filter(None, judged)))
+    return Section("probes", summary, list(filter(None, judged)), blind=bool(view.api.error))
 
 
 class _Runs:

@@ -1,0 +1,87 @@
+"""How long `status` and `check` keep a person waiting. Run: python -m benchmarks.triage_time [status|check]"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.integration.api_stand_in import kubeconfig, serving
+from tests.lab import installation
+from tests.lab.cluster import OWN_CRD, Lab
+from tests.lab.processes import COMMAND
+from tests.lab.workload import Pod, manifest, remove_workloads, set_probes
+from tests.unit.cluster_cases import NOW, cluster, node_probes, probed
+
+NODES, PROBES_PER_NODE, PODS, RUNS = 5000, 20, 110, 5
+# Real objects are mostly fields that we skip: images, managedFields, volumes.
+NODE_BYTES, POD_BYTES = 12_000, 8_000
+SERVER = "echo ok >/tmp/health; exec httpd -f -p 8080 -h /tmp"
+PROBE = {"httpGet": {"port": 8080, "path": "/health"}, "timeoutSeconds": 5}
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def cpu_seconds():
+    return os.times().children_user + os.times().children_system
+
+
+def timed(label, command, environment=os.environ):
+    """Each run must find all well. One before them compiles the modules, as pip would have, and lets pods settle."""
+    environment = {**environment, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": SCRATCH.name}
+    subprocess.run(command, env=environment, capture_output=True)
+    seconds, before = [], cpu_seconds()
+    for _ in range(RUNS):
+        started = time.monotonic()
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        seconds.append(time.monotonic() - started)
+        assert done.returncode == 0, done.stdout + done.stderr
+    spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
+    cpu, load = (cpu_seconds() - before) / RUNS, os.getloadavg()[0]
+    print(f"{label}: {statistics.median(seconds):.1f} s ({spread}), {cpu:.1f} s of CPU, at a load of {load:.1f}")
+
+
+def padded(objects, size):
+    field = {"f:name": {}, "f:value": "x" * 40}
+    return [
+        each | {"skipped": [field] * ((size - len(json.dumps(each))) // len(json.dumps(field)))} for each in objects
+    ]
+
+
+def measure_status():
+    names = [f"node-{number}" for number in range(NODES)]
+    pods = [probed(f"web-{number}") for number in range(PROBES_PER_NODE)]
+    objects = cluster(names, nodepodprobes=[node_probes(name, *pods) for name in names])
+    objects |= {"nodes": padded(objects["nodes"], NODE_BYTES), "pods": padded(objects["pods"], POD_BYTES)}
+    with serving(objects, now=lambda: NOW) as (url, requests):
+        command = [COMMAND, "status", "--kubeconfig", kubeconfig(Path(SCRATCH.name, "kubeconfig"), a=url)]
+        timed(f"status, {NODES} nodes", command)
+        print(f"{len(requests) // (RUNS + 1)} requests")
+        timed("status --node", [*command, "--node", names[0]])
+
+
+def measure_check():
+    lab = Lab("nvlab")
+    kept = lab.state.exists()
+    try:
+        if not kept:
+            lab.up()
+        installation.pod_templates(lab)
+        lab.install_crd(OWN_CRD)
+        pods = [Pod.create(lab, manifest(f"bench-{number}", "n1", SERVER)) for number in range(PODS)]
+        set_probes(lab, "n1", *(pod.wait_until_running().entry(a=PROBE, b=PROBE) for pod in pods))
+        command = lab.command("n1", COMMAND, "check", "--kubeconfig", lab.kubeconfig("agent"))
+        timed(f"check, {PODS} pods and {2 * PODS} probes", command, lab.environment)
+    finally:
+        if kept:
+            remove_workloads(lab)
+            lab.remove_crd()
+        else:
+            lab.down()
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["status", "check"]:
+        {"status": measure_status, "check": measure_check}[name]()
