@@ -29,7 +29,7 @@ def _selectable(item):
 
 
 @contextlib.contextmanager
-def serving(objects, *, now=time.time, refuse=lambda resource, namespace: None):
+def serving(objects, *, now=time.time, refuse=lambda resource, namespace: None, user="someone"):
     """`objects` are lists by resource, and `refuse` may give an HTTP status. Yields the URL and the requests so far."""
     requests = []
     # Encoded beforehand, so that a benchmark does not time the stand-in.
@@ -39,7 +39,7 @@ def serving(objects, *, now=time.time, refuse=lambda resource, namespace: None):
         url = urlsplit(target)
         query, (namespace, resource, name) = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path).groups()
         if status := refuse(resource, namespace) or (resource not in encoded and 404):
-            return status, '{"message": "no"}'
+            return status, json.dumps({"message": f'User "{user}" cannot list resource "{resource}"'})
         scope = {"metadata.namespace": namespace, "metadata.name": name}
         terms = re.findall(
             r"([^,!=]+)(!?)=([^,]*)", f"{query.get('fieldSelector', '')},{query.get('labelSelector', '')}"

@@ -181,10 +181,13 @@ def test_a_wrong_kubeconfig_is_one_clear_item(tmp_path, closed_port, content, fl
     assert detail in item["detail"]
 
 
-def test_expired_credentials_are_one_clear_item(api):
-    api(cluster(), refuse=lambda resource, namespace: 401)
+@pytest.mark.parametrize(
+    ("code", "detail"), [(401, "does not accept our credentials"), (403, "the kubeconfig gave no credentials")]
+)
+def test_expired_or_absent_credentials_are_one_clear_item(api, code, detail):
+    api(cluster(), refuse=lambda resource, namespace: code, user="system:anonymous")
     [item] = as_json("status")[1]["unseen"]
-    assert "does not accept our credentials" in item["detail"]
+    assert detail in item["detail"]
 
 
 def test_the_context_is_the_one_that_kubectl_would_use(tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ def progress(line: str) -> None:
 def report_and_exit(look: Callable[[], Coroutine[Any, Any, Report]], *, output: str, everything: bool) -> NoReturn:
     """Status 1 means findings and nothing else, so no mishap may end the way that Python's and click's do."""
     # A credential plug-in's complaint reaches us only as a log line. Our own would repeat the report.
-    logging.basicConfig(level=logging.ERROR, format="%(message)s")
+    logging.basicConfig(level=logging.ERROR, format="Warning: %(message)s")
     logging.captureWarnings(True)
     log.setLevel(logging.CRITICAL)
     # Nearly all that is made lasts until the end, and looking for garbage in it would take a third of our time.

@@ -44,6 +44,8 @@ class ReadOnlyApi(Api):
             cause = str(error).partition(": ")[2]
             if error.status == HTTPStatus.UNAUTHORIZED:
                 self.outage = f"the API at {self.server} does not accept our credentials"
+            elif error.status == HTTPStatus.FORBIDDEN and '"system:anonymous"' in cause:
+                self.outage = "the kubeconfig gave no credentials: is its plug-in installed, and signed in?"
             elif not error.status and not self._answered:
                 self.outage = f"cannot reach the API at {self.server}: {cause}"
             if self.outage:
