@@ -6,6 +6,7 @@ import signal
 import uuid
 from pathlib import Path
 
+from tests.lab.processes import Running
 from tests.lab.stand_ins import repeating
 
 
@@ -95,11 +96,12 @@ def cordoned(lab, node):
 def killed_at_every_start(pod):
     """For one of our own deployed pods, which then goes, so that its replacement need not wait out the back-off."""
 
+    running = Running(pod)
+
     def kill():
-        for pid in pod.processes():
-            with contextlib.suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "nodevitals\n":
-                    os.kill(pid, signal.SIGKILL)
+        if pid := running.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     with repeating(kill, 0.5):
         yield
