@@ -125,21 +125,28 @@ def test_status_goes_by_the_servers_clock(api):
 
 
 @pytest.mark.parametrize(
-    ("flags", "detail"), [(["--node", "n9"], "no such node"), (["-n", "shpo"], "no namespace shpo")]
+    ("flags", "detail"),
+    [
+        (["--node", "n9"], "no such node"),
+        (["-n", "shpo"], "no namespace shpo"),
+        (["-n", "quiet", "--installed-in", "x"], "holds nothing of"),
+    ],
 )
-def test_a_mistyped_filter_is_not_healthy(api, flags, detail):
-    api(FAILING)
+def test_a_mistyped_name_is_not_healthy(api, flags, detail):
+    api(FAILING | {"namespaces": [{"metadata": {"name": "quiet"}}]})
     exit_status, output = run("status", *flags)
     assert (exit_status, detail in output) == (2, True)
 
 
-@pytest.mark.parametrize("resource", ["nodes", "leases", "daemonsets", "pods", "nodepodprobes", "configmaps"])
+@pytest.mark.parametrize(
+    "resource", ["nodes", "leases", "daemonsets", "pods", "nodepodprobes", "configmaps", "namespaces"]
+)
 def test_a_missing_permission_is_named_and_the_rest_is_shown(api, resource):
     def refuse(asked, namespace):
         return asked == resource and 403
 
     api(cluster(), refuse=refuse)
-    exit_status, report = as_json("status")
+    exit_status, report = as_json("status", "-n", "shop")
     assert (exit_status, [(each["kind"], each["name"]) for each in report["unseen"]]) == (2, [("forbidden", resource)])
     api(FAILING | {"nodes": [node("n1", dns=("False", "down")), node("n2")]}, refuse=refuse)
     assert run("status")[0] == 1
@@ -188,6 +195,16 @@ def test_expired_or_absent_credentials_are_one_clear_item(api, code, detail):
     api(cluster(), refuse=lambda resource, namespace: code, user="system:anonymous")
     [item] = as_json("status")[1]["unseen"]
     assert detail in item["detail"]
+
+
+def test_a_credential_plug_ins_complaint_is_shown_and_not_obeyed(tmp_path, closed_port):
+    file = kubeconfig(tmp_path / "kubeconfig", a=f"http://127.0.0.1:{closed_port}")
+    content = json.loads(file.read_text())
+    plug_in = {"apiVersion": "v1", "command": "sh", "args": ["-c", r"printf '\033[2Jsign in' >&2; exit 1"]}
+    content["contexts"][0]["context"]["user"] = "u"
+    file.write_text(json.dumps(content | {"users": [{"name": "u", "user": {"exec": plug_in}}]}))
+    done = subprocess.run([PLUGIN], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "Warning: exec: process returned 1. \\x1b[2Jsign in\n")
 
 
 def test_the_context_is_the_one_that_kubectl_would_use(tmp_path, monkeypatch):

@@ -3,14 +3,16 @@
 import dataclasses
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from nodevitals.dns.query import Result as Answer
 from nodevitals.dns.targets import Replica, Resolver
 from nodevitals.dns.verdict import Round
+from nodevitals.kube.api import Page, decode
 from nodevitals.kube.objects import Condition
 from nodevitals.node.view import RunState
-from nodevitals.probes.outcome import Outcome, State
+from nodevitals.probes.outcome import Outcome, State, timed_out
 from nodevitals.probes.target import locate
 from nodevitals.probes.tracker import Result
 from nodevitals.settings.check import CheckSettings
@@ -18,7 +20,7 @@ from nodevitals.settings.values import Address
 from nodevitals.triage.node import dns_rules, pods, probes
 from nodevitals.triage.node.dns import kubelets_resolver
 from nodevitals.triage.probe_states import is_waiting
-from tests.unit.records import DOWN, NOW, cgroup, container, healthy, pod, probe, running, stopped, view
+from tests.unit.records import DOWN, NOW, cgroup, container, entry, healthy, listed, pod, probe, running, stopped, view
 
 GHOST = view(runtime={"u": running()}, cgroups={"u": cgroup()})
 SERVER = Address("10.96.0.10", 53)
@@ -115,12 +117,35 @@ async def test_a_finding_has_all_four_views(watch):
     ],
 )
 def test_a_probe_is_held_to_its_own_threshold(outcomes, stored, expected):
-    item = probes.judge(probe(failureThreshold=3), outcomes, Result(stored, "", NOW), "n1")
+    item = probes.judge(probe(failureThreshold=3), outcomes, Result(stored, "", NOW), "n1", NOW)
     assert said(filter(None, [item])) == expected
 
 
+def test_a_pod_that_has_been_starting_for_an_hour_is_not_in_transit():
+    stored, outcome = Result(State.UNKNOWN, "", NOW - 3600), Outcome(State.UNKNOWN, "No pod with uid u is on this node")
+    assert said([probes.judge(probe(), [outcome], stored, "n1", NOW)]) == ["unseen probe_unknown"]
+
+
+async def test_a_hung_application_reaches_its_threshold_though_that_takes_longer_than_the_wait(monkeypatch):
+    async def hang(handler, target, *, timeout, runtime):
+        return timed_out(timeout)
+
+    async def pages(resource, selector):
+        spec = {"podProbes": [entry(listed(tcpSocket={"port": 80}, failureThreshold=3))]}
+        yield decode(msgspec.json.encode({"metadata": {}, "items": [{"spec": spec}]}), Page)
+
+    async def read(*, fresh=False):
+        return healthy(runtime={"u": running(container(started_at=1))})
+
+    monkeypatch.setattr(probes, "run_handler", hang)
+    monkeypatch.setattr(probes, "_PAUSE", 0)
+    api, cache = SimpleNamespace(pages=pages), SimpleNamespace(read=read)
+    section = await probes.look_at_probes(CheckSettings(wait=0), api, cache, None, "n1", progress=lambda line: None)
+    assert said(section.items) == ["findings probe_failed"]
+
+
 @pytest.mark.parametrize(
-    ("seen", "listed", "waiting"),
+    ("seen", "spec", "waiting"),
     [
         (view(), probe(), True),
         (healthy(runtime={}, api=[pod(phase="Pending")]), probe(), True),
@@ -133,8 +158,8 @@ def test_a_probe_is_held_to_its_own_threshold(outcomes, stored, expected):
     ],
     ids=range(8),
 )
-def test_the_agents_own_wording_tells_a_starting_pod_from_a_probe_that_cannot_run(seen, listed, waiting):
-    assert is_waiting(locate(listed, seen, exec_namespaces=()).message) is waiting
+def test_the_agents_own_wording_tells_a_starting_pod_from_a_probe_that_cannot_run(seen, spec, waiting):
+    assert is_waiting(locate(spec, seen, exec_namespaces=()).message) is waiting
 
 
 @pytest.mark.parametrize(

@@ -242,12 +242,49 @@ def test_the_agents_own_wording_leads_back_to_its_pods():
     )
 
 
-def test_the_agents_own_wording_leads_back_to_a_failing_replica():
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (Result.SUCCESS, ["findings", "findings dns_replica_failing coredns-b"]),
+        (Result.TIMEOUT, ["healthy", "unconfirmed dns_replica_failing n1", "unconfirmed dns_replica_failing n2"]),
+    ],
+)
+def test_the_agents_own_wording_leads_back_to_a_failing_replica(other, expected):
     server = Address("10.0.0.2", 53)
-    latest = Round("kubernetes", [server], Result.SUCCESS, {Replica("coredns-b", server): Result.TIMEOUT})
-    message = Verdict(None, failure_threshold=0, success_threshold=0).observe(latest, 0, endpoints_known=True).message
-    report = status(cluster(nodes=[node(name, dns=("True", message)) for name in ("n1", "n2")]))
-    assert said(report) == ["findings", "findings dns_replica_failing coredns-b"]
+    replicas = {Replica("coredns-a", server): other, Replica("coredns-b", server): Result.TIMEOUT}
+    verdict = Verdict(None, failure_threshold=0, success_threshold=0)
+    message = verdict.observe(Round("kubernetes", [server], Result.SUCCESS, replicas), 0, endpoints_known=True).message
+    assert said(status(cluster(nodes=[node(name, dns=("True", message)) for name in ("n1", "n2")]))) == expected
+
+
+def test_a_node_moved_out_of_the_daemon_sets_brings_no_blame_on_others():
+    sets = [agent_set(each, selector={"pool": "a"}) for each in ("agent", "dns-agent")]
+    objects = n1(own_pod(), daemonsets=sets, nodes=[node(labels={"pool": "a"}), bare_node("gpu"), node("moved")])
+    assert said(status(objects)) == ["healthy"]
+    objects["nodes"][-1] = node("moved", written=DAY)
+    [item] = status(objects).items(Level.FINDING)
+    assert item.next == "nodevitals cleanup --node=moved --only=dns --only=pods --dry-run"
+
+
+def test_a_cluster_that_is_mostly_not_ready_is_not_healthy():
+    report = status(n1(own_pod(), nodes=[node(), node("a", ready="False"), node("b", ready="Unknown")]))
+    assert (said(report), report.scope) == (["unknown", "unseen cannot_judge"], "The cluster (1 of 3 nodes judged)")
+
+
+def test_coverage_is_complete_only_where_a_running_controller_says_so():
+    assert said(status(cluster(leases=[lease("n1"), lease("n2")]), "")) == ["unknown", "unseen cannot_judge"]
+    report = status(cluster(nodes=[node("n1", daemonsets=("Unknown", "")), node("n2")]))
+    assert (said(report), report.sections[3].summary) == (
+        ["unknown", "unseen cannot_judge n1"],
+        "complete on 1 of 2 nodes",
+    )
+
+
+@pytest.mark.parametrize(("changed", "verdict"), [(2, "healthy"), (60, "findings")])
+def test_a_daemon_set_gets_a_moment_to_replace_a_pod(changed, verdict):
+    agents = agent_set()
+    agents["metadata"]["managedFields"] = [{"subresource": "status", "time": ago(changed)}]
+    assert status(n1(daemonsets=[agents, agent_set("dns-agent")])).verdict == verdict
 
 
 def test_the_controllers_own_wording_leads_back_to_its_daemon_sets():
@@ -289,6 +326,11 @@ def test_without_a_leader_what_the_controller_wrote_is_not_current():
         ),
         (node_probes("n1", probed(state="Unknown", message="Cannot see: not probed yet", since=3)), ["healthy"]),
         (node_probes("n1", probed(state="Unknown", message="Waiting out initialDelaySeconds")), ["healthy"]),
+        (node_probes("n1", probed(state="Unknown", message="No pod with uid u", since=300)), ["healthy"]),
+        (
+            node_probes("n1", probed(state="Unknown", message="No pod with uid u", since=DAY)),
+            ["unknown", "unseen probe_unknown shop/web n1"],
+        ),
         (node_probes("n1", probed(), written=None), ["unknown", "unseen probes_unreported n1"]),
         (node_probes("n1", probed(state="Failed"), written=900), ["unknown", "unseen probes_unreported n1"]),
         (node_probes("n1", probed(), written=900, period=3600), ["healthy"]),

@@ -37,10 +37,15 @@ def progress(line: str) -> None:
         click.echo(_CLEAR_LINE + printable(line)[: shutil.get_terminal_size().columns - 1], err=True, nl=False)
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(f"Warning: {record.getMessage()}"), err=True)
+
+
 def report_and_exit(look: Callable[[], Coroutine[Any, Any, Report]], *, output: str, everything: bool) -> NoReturn:
     """Status 1 means findings and nothing else, so no mishap may end the way that Python's and click's do."""
     # A credential plug-in's complaint reaches us only as a log line. Our own would repeat the report.
-    logging.basicConfig(level=logging.ERROR, format="Warning: %(message)s")
+    logging.basicConfig(level=logging.ERROR, handlers=[_Warnings()])
     logging.captureWarnings(True)
     log.setLevel(logging.CRITICAL)
     # Nearly all that is made lasts until the end, and looking for garbage in it would take a third of our time.

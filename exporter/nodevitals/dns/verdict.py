@@ -49,7 +49,7 @@ class Verdict:
             failing = [replica for replica, result in latest.replicas.items() if result is not Result.SUCCESS]
             self._failing_since = {replica: self._failing_since.get(replica, now) for replica in failing}
             if latest.result is Result.SUCCESS:
-                status, message = "True", self._healthy_message(now)
+                status, message = "True", self._healthy_message(latest, now)
             else:
                 status, message = "False", outage_message(latest, failing, endpoints_known=endpoints_known)
         if status != self._streak_of:
@@ -66,11 +66,12 @@ class Verdict:
         self.condition = current
         return current
 
-    def _healthy_message(self, now: float) -> str:
+    def _healthy_message(self, latest: Round, now: float) -> str:
         # Named only after the threshold: else each blip of a replica is a write by every node that samples it.
         bad = [replica for replica, since in self._failing_since.items() if now - since >= self._failure_threshold]
         ready = "service domain name resolution is ready"
-        return f"{ready}, but these replicas fail: {_named(bad)}" if bad else ready
+        which = "all sampled" if len(bad) == len(latest.replicas) else "these"
+        return f"{ready}, but {which} replicas fail: {_named(bad)}" if bad else ready
 
 
 def outage_message(latest: Round, failing: Sequence[Replica], *, endpoints_known: bool) -> str:

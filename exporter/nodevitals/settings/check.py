@@ -12,6 +12,6 @@ class CheckSettings(AgentSettings):
     wait: float = setting(
         values.duration,
         "DURATION",
-        "How long a pod's views must disagree to be a finding, and a failing probe is tried again.",
+        "How long a pod's views must disagree to be a finding. Failing probes are retried for 30s more.",
         default="10s",
     )

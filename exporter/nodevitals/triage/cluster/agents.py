@@ -22,6 +22,7 @@ class Agents:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._asked = set(snapshot.request.checks)
+        self._in_pods = {check for agents in snapshot.agent_sets or () for check in agents.checks}
         oldest_first = sorted(snapshot.leases or (), key=lambda lease: lease.renewed_at)
         self._leases = {each.holder: each for each in oldest_first if each.component == "dns"}
         self._pods: dict[tuple[str, str], list[Pod]] = defaultdict(list)
@@ -36,12 +37,12 @@ class Agents:
                 self._judge_pods(watched, agents)
             self._judge_reports(watched)
         # Nothing in the API asks for an agent on a host. That other nodes have one is the best sign.
-        on_hosts = {check for each in in_scope for check in each.fresh - each.agent_sets.keys()} & self._asked
+        on_hosts = {check for each in in_scope for check in each.fresh} & self._asked - self._in_pods
         probing = self._snapshot.probing_nodes
         for watched in in_scope:
             signs = watched.node.written_at.keys() | ({"probes"} if watched.name in probing else set())
             if signs <= watched.agent_sets.keys():
-                self._judge_bare_host(watched, on_hosts - watched.agent_sets.keys())
+                self._judge_bare_host(watched, on_hosts)
             if watched.awaited and not (watched.fresh or watched.items):
                 watched.skipped = Skipped.JOINING
         return nodes
@@ -72,24 +73,31 @@ class Agents:
         overdue -= watched.awaited
         watched.blind |= overdue
         if stopped := sorted(overdue & node.written_at.keys()):
-            pod = watched.pods.get(stopped[0])
-            silent = Item(
-                Level.FINDING,
-                "agent_silent",
-                f"reports on {' and '.join(stopped)} have stopped",
-                watched.name,
-                namespace=pod.namespace if pod else "",
-                name=pod.name if pod else "",
-                since=max(self._heard_at(node, check) for check in stopped),
-                views={check: f"last said {node.conditions[check].status}" for check in stopped},
-                next=watched.log_command(stopped[0]),
-            )
-            watched.items.append(silent)
+            watched.items.append(self._silent(watched, stopped))
         if never := sorted(overdue - node.written_at.keys()):
             detail = f"nothing has been reported on {' and '.join(never)}"
             watched.items.append(
                 Item(Level.UNSEEN, "no_report", detail, watched.name, next=watched.log_command(never[0]))
             )
+
+    def _silent(self, watched: Watched, checks: list[str]) -> Item:
+        detail, command = f"reports on {' and '.join(checks)} have stopped", watched.log_command(checks[0])
+        if set(checks) <= self._in_pods - watched.agent_sets.keys():
+            detail += ", and the agents' DaemonSets leave this node out"
+            only = (f"--only={check}" for check in checks)
+            command = watched.request.nodevitals("cleanup", f"--node={watched.name}", *only, "--dry-run")
+        pod = watched.pods.get(checks[0])
+        return Item(
+            Level.FINDING,
+            "agent_silent",
+            detail,
+            watched.name,
+            namespace=pod.namespace if pod else "",
+            name=pod.name if pod else "",
+            since=max(self._heard_at(watched.node, check) for check in checks),
+            views={check: f"last said {watched.node.conditions[check].status}" for check in checks},
+            next=command,
+        )
 
     def _judge_bare_host(self, watched: Watched, wanted: set[str]) -> None:
         """`wanted` is what agents on other hosts report."""

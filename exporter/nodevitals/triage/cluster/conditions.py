@@ -15,6 +15,7 @@ from nodevitals.triage.report import Item, Level, Section, seconds
 _POD = re.compile(r"(?:uid |([^\s/]*)/)(\S+) \((\w+)\)")
 _MORE = re.compile(r" and (\d+) more$")
 _FAILING_REPLICAS = re.compile(r"but these replicas fail: (.*)")
+_NO_REPLICA_ANSWERS = "but all sampled replicas fail"
 _MEANINGS = {
     Kind.STUCK_TERMINATING: "it is past the deadline of its deletion, and has not ended",
     Kind.GHOST_IN_RUNTIME: "it still runs, but the kubelet does not know it",
@@ -53,6 +54,10 @@ def dns_section(snapshot: Snapshot, nodes: Sequence[Watched], controller: Contro
             items.append(_as_it_stands(watched, "dns", Level.FINDING, "dns_failing"))
         elif condition.status != "True":
             items.append(_as_it_stands(watched, "dns", Level.UNSEEN, "cannot_judge"))
+        elif _NO_REPLICA_ANSWERS in condition.message:
+            detail = "the resolver answers and no replica does, so the agent may not be allowed to ask them directly"
+            command = watched.check_command("dns")
+            items.append(Item(Level.UNCONFIRMED, "dns_replica_failing", detail, watched.name, next=command))
         elif failing := _FAILING_REPLICAS.search(condition.message):
             for replica in failing[1].split(", "):
                 askers[replica].append(watched)

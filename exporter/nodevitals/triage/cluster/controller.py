@@ -13,7 +13,7 @@ class Controller(NamedTuple):
 
     @property
     def gone(self) -> bool:
-        return bool(self.section.items)
+        return bool(self.section.items) or self.section.off
 
     @property
     def level(self) -> Level:

@@ -20,9 +20,12 @@ def daemon_sets_section(nodes: Sequence[Watched], controller: Controller) -> Sec
     reported = [each for each in nodes if each.node.record.in_service and "daemonsets" in each.node.conditions]
     if not reported:
         return Section("daemonsets", "no controller reports on them", off=True)
-    lacking = [each for each in reported if each.node.conditions["daemonsets"].status == "False"]
-    items = [item for each in lacking for item in _gaps(each, controller.level)]
-    summary = f"complete on {len(reported) - len(lacking)} of {counted(len(reported), 'node')}"
+    items = [item for each in reported for item in _gaps(each, controller.level)]
+    if controller.section.off:
+        detail = "the nodes hold what a controller once wrote, but no pod or Lease shows that one still runs"
+        items.append(Item(Level.UNSEEN, "cannot_judge", detail))
+    complete = sum(each.node.conditions["daemonsets"].status == "True" for each in reported)
+    summary = f"complete on {complete} of {counted(len(reported), 'node')}"
     if controller.gone:
         summary += ", when a controller last led"
     return Section("daemonsets", summary, items, blind=controller.gone or controller.section.blind)
@@ -30,6 +33,12 @@ def daemon_sets_section(nodes: Sequence[Watched], controller: Controller) -> Sec
 
 def _gaps(watched: Watched, level: Level) -> Iterator[Item]:
     condition, kubectl = watched.node.conditions["daemonsets"], watched.request.kubectl
+    if condition.status != "False":
+        if condition.status != "True":
+            detail = "it lacked a DaemonSet's pod when it stopped being Ready, and its pods are not all Ready again"
+            command = kubectl("get", "pods", "-A", f"--field-selector=spec.nodeName={watched.name}")
+            yield Item(Level.UNSEEN, "cannot_judge", detail, watched.name, next=command)
+        return
     since, gaps = seconds(condition.last_transition_time), _SENTENCE.findall(condition.message)
     already_said = {
         str(agents.daemon_set.key) for check, agents in watched.agent_sets.items() if check in watched.blind

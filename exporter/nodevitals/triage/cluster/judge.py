@@ -37,7 +37,7 @@ def judge(snapshot: Snapshot) -> Report:
         "dnsVerdict": {"True": True, "False": False}.get(snapshot.dns_verdict),
         "leader": controller.leader,
     }
-    return Report(_scope(snapshot), snapshot.now, sections, facts)
+    return Report(_scope(snapshot, nodes), snapshot.now, sections, facts)
 
 
 def _checks(snapshot: Snapshot, nodes: Sequence[Watched], controller: Controller) -> Iterator[Section]:
@@ -73,6 +73,10 @@ def _agents_section(snapshot: Snapshot, nodes: Sequence[Watched], checks: Sequen
     items = [*(item for each in nodes for item in each.items), *_asked_about_in_vain(snapshot, nodes)]
     judged, probing = [each for each in nodes if not each.skipped], snapshot.probing_nodes
     reporting = sum(not each.blind and bool(each.fresh or each.pods or each.name in probing) for each in judged)
+    down = sum(each.skipped is Skipped.NOT_READY for each in nodes)
+    if down > len(judged) and not snapshot.request.nodes:
+        detail = f"{down} of {counted(len(nodes), 'node')} are not Ready, and were not judged"
+        items.append(Item(Level.UNSEEN, "cannot_judge", detail, next=snapshot.request.kubectl("get", "nodes")))
     nothing_seen = all(each.off for each in checks) or not (reporting or snapshot.request.checks == ("daemonsets",))
     if nothing_seen and all(item.level is Level.UNCONFIRMED for item in items):
         items.append(_nothing_reported(snapshot, nodes))
@@ -99,9 +103,11 @@ def _nothing_reported(snapshot: Snapshot, nodes: Sequence[Watched]) -> Item:
     return Item(Level.UNSEEN, "not_installed", "this cluster shows no sign of nodevitals", next=command)
 
 
-def _scope(snapshot: Snapshot) -> str:
+def _scope(snapshot: Snapshot, nodes: Sequence[Watched]) -> str:
     request = snapshot.request
     cluster = f"Context {snapshot.context}" if snapshot.context else "The cluster"
-    nodes = "" if snapshot.nodes is None else counted(len(snapshot.nodes), "node")
-    parts = [first_few(request.nodes, 3) or nodes, request.namespace and f"namespace {request.namespace}"]
+    size = "" if snapshot.nodes is None else counted(len(nodes), "node")
+    if skipped := sum(bool(each.skipped) for each in nodes):
+        size = f"{len(nodes) - skipped} of {size} judged"
+    parts = [first_few(request.nodes, 3) or size, request.namespace and f"namespace {request.namespace}"]
     return f"{cluster} ({'; '.join(filter(None, parts))})" if any(parts) else cluster

@@ -8,6 +8,8 @@ from nodevitals.triage.report import Item, Level
 
 SETTLING = 120.0
 """How long a pod may take to come or go."""
+_BETWEEN_PODS = 15.0
+"""By its counts, a DaemonSet that is about to make a pod looks the same as one that cannot."""
 _RECENT_EXIT = 600.0
 _STARTING, _DOWN = (Level.UNCONFIRMED, "agent_starting"), (Level.FINDING, "agent_down")
 
@@ -33,7 +35,7 @@ def judge_pods(snapshot: Snapshot, agents: AgentSet, pods: Sequence[Pod], node: 
         owner = agents.daemon_set.key
         command = snapshot.request.kubectl("-n", owner.namespace, "describe", "daemonset", owner.name)
         # In a rollout some node is always between two pods. If the new one never comes, its silence shows.
-        level, kind = _STARTING if agents.rolling else _DOWN
+        level, kind = _STARTING if agents.rolling or snapshot.now - agents.changed_at < _BETWEEN_PODS else _DOWN
         return Item(level, kind, "the DaemonSet has no pod there", node, owner.namespace, owner.name, next=command)
     pod = max(pods, key=lambda pod: (not pod.trouble, pod.changed_at))
     if pod.trouble:

@@ -58,16 +58,14 @@ def _silence(probes: Probes, now: float) -> str:
 def _items(snapshot: Snapshot, probes: Probes) -> Iterator[Item]:
     for pod, state in probes.others:
         since = seconds(state.last_transition_time)
+        # Either way round, since that time is by the node's clock.
+        lasted = abs(snapshot.now - (since or 0))
         if state.state == State.FAILED:
             level, kind, verb = Level.FINDING, "probe_failed", ["logs", pod.name, "--all-containers", "--tail", "50"]
-        elif is_waiting(state.message) or _only_just(since, snapshot.now):
+        elif is_waiting(state.message, lasted=lasted) or lasted < SETTLING:
             continue  # in a large cluster, some pod is always starting
         else:
             level, kind, verb = Level.UNSEEN, "probe_unknown", ["describe", "pod", pod.name]
         command = snapshot.request.kubectl("-n", pod.namespace, *verb)
         detail = state.message.strip() or "no message was stored"
         yield Item(level, kind, detail, probes.node, pod.namespace, pod.name, state.name, since, next=command)
-
-
-def _only_just(since: float | None, now: float) -> bool:
-    return since is not None and abs(now - since) < SETTLING

@@ -80,11 +80,13 @@ class _Reader:
 
     async def namespace(self) -> None:
         """A mistyped filter would hide every finding."""
+        if not (name := self._request.namespace):
+            return
         try:
-            if (name := self._request.namespace) and not await self._api.find(NAMESPACES, name, Object):
+            if not await self._api.find(NAMESPACES, name, Object):
                 self._snapshot.unread.append(Item(Level.UNSEEN, "cannot_judge", f"there is no namespace {name}"))
-        except ApiError:
-            return  # not worth a permission of its own
+        except ApiError as error:
+            self._note(error, "get", NAMESPACES, name)
 
     async def our_own(self) -> None:
         snapshot, nodes = self._snapshot, self._request.nodes
@@ -103,6 +105,11 @@ class _Reader:
             snapshot.leases = await self._ours(LEASES, leases, records.lease, ())
             homes = {each.namespace for each in snapshot.leases or ()}
             snapshot.pods = await self._ours(PODS, pods, records.pod, homes)
+        if (home := self._request.installed_in) and all(
+            each == [] for each in (snapshot.agent_sets, snapshot.leases, snapshot.pods)
+        ):
+            detail = f"namespace {home} holds nothing of nodevitals: see --installed-in"
+            snapshot.unread.append(Item(Level.UNSEEN, "cannot_judge", detail))
         if "dns" in self._request.checks:
             await self._verdict()
 

@@ -46,6 +46,8 @@ class AgentSet(NamedTuple):
     checks: tuple[str, ...]
     heartbeat: float
     rolling: bool
+    changed_at: float
+    """Its status included."""
 
 
 class Pod(NamedTuple):
@@ -110,7 +112,8 @@ def agent_set(raw: msgspec.Raw) -> AgentSet | None:
         with contextlib.suppress(ValueError):  # such an agent does not start, which its pod shows
             settings[key] = setting.value(environment.get(variable(key)) or setting.default)
     rolling = rollout.status.updated_number_scheduled < rollout.status.current_number_scheduled
-    return AgentSet(daemon_set, settings["checks"], settings["heartbeat"], rolling) if daemon_set else None
+    changed_at = _latest(rollout.metadata.managed_fields) or 0.0
+    return AgentSet(daemon_set, settings["checks"], settings["heartbeat"], rolling, changed_at) if daemon_set else None
 
 
 def pod(raw: msgspec.Raw) -> Pod:

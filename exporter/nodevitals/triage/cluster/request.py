@@ -20,5 +20,11 @@ class Request(NamedTuple):
 
     def kubectl(self, *arguments: str) -> str:
         """A command that reaches the same cluster as we did."""
+        return shlex.join(["kubectl", *self._cluster_flags(), *arguments])
+
+    def nodevitals(self, *arguments: str) -> str:
+        return shlex.join(["nodevitals", *arguments, *self._cluster_flags()])
+
+    def _cluster_flags(self) -> list[str]:
         flags = {"--kubeconfig": self.kubeconfig, "--context": self.context}
-        return shlex.join(["kubectl", *(f"{flag}={value}" for flag, value in flags.items() if value), *arguments])
+        return [f"{flag}={value}" for flag, value in flags.items() if value]

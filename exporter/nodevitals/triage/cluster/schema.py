@@ -82,6 +82,7 @@ class _RolloutStatus(Record, frozen=True):
 class Rollout(Record, frozen=True):
     """What placement has no use for, of a DaemonSet."""
 
+    metadata: Metadata = Metadata()
     spec: _RolloutSpec = _RolloutSpec()
     status: _RolloutStatus = _RolloutStatus()
 

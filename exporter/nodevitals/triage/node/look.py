@@ -39,7 +39,7 @@ async def look(settings: CheckSettings, *, progress: Callable[[str], None]) -> R
         if "pods" in settings.checks:
             checks["pods"] = look_at_pods(settings, cache, node, now=api.now, progress=progress)
         if "probes" in settings.checks:
-            checks["probes"] = look_at_probes(settings, api, cache, runtime, node.name)
+            checks["probes"] = look_at_probes(settings, api, cache, runtime, node.name, progress=progress)
     if "dns" in settings.checks:
         from nodevitals.triage.node.dns import look_at_dns
 

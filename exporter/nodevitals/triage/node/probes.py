@@ -5,6 +5,7 @@ import itertools
 import shlex
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from nodevitals.kube.api import Api
 from nodevitals.kube.readers import whole
@@ -30,11 +31,17 @@ _PAUSE = 1.0
 # All at once, probes would time each other out, and commands most of all.
 _COMMANDS_AT_ONCE, _CONNECTIONS_AT_ONCE = 4, 32
 _LAST_START = 30.0
-"""Past `--wait`. It bounds the wait for a queue of probes that all hang."""
+"""Past `--wait`. It leaves a probe that hangs the time to reach a usual threshold, and bounds a queue of them."""
 
 
 async def look_at_probes(
-    settings: CheckSettings, api: Api, cache: PodCache, runtime: Runtime, node_name: str
+    settings: CheckSettings,
+    api: Api,
+    cache: PodCache,
+    runtime: Runtime,
+    node_name: str,
+    *,
+    progress: Callable[[str], None],
 ) -> Section:
     watch = Watch(api, NODE_POD_PROBES, whole(NodePodProbe), named(node_name), optional=True)
     await watch.list_once()
@@ -50,21 +57,25 @@ async def look_at_probes(
     stored = restore(probes, listed.status)
     runs = _Runs(settings, runtime)
     history: dict[Probe, list[Outcome]] = {probe: [] for probe in probes.values()}
-    deadline, due = time.monotonic() + settings.wait, list(history)
+    due = list(history)
     while due:
         outcomes = await asyncio.gather(*(runs.once(probe, view) for probe in due))
         for probe, outcome in zip(due, outcomes, strict=True):
-            history[probe].append(outcome)
+            if outcome or not history[probe]:
+                history[probe].append(outcome or unknown("Not run: slow probes used up the time; see --wait"))
         due = [each for each in due if _undecided(each, history[each], stored.get(each.key))]
-        if not due or time.monotonic() + _PAUSE > deadline:
+        if not due or runs.out_of_time:
             break
+        progress(f"Trying again, up to its threshold: probe {due[0].key.name} of {due[0].namespace}/{due[0].pod}")
         await asyncio.sleep(_PAUSE)
         view = await cache.read(fresh=True)
-    judged = (judge(probe, outcomes, stored.get(probe.key), node_name) for probe, outcomes in history.items())
+    now = time.time()
+    judged = (judge(probe, outcomes, stored.get(probe.key), node_name, now) for probe, outcomes in history.items())
     states = Counter(outcomes[-1].state.lower() for outcomes in history.values())
     tally = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
     summary = f"{counted(len(probes), 'probe')}: {tally}" if probes else "none is set for this node"
-    return Section("probes", summary, list(filter(None, judged)), blind=bool(view.api.error))
+    blind = bool(view.api.error) or states.keys() == {"unknown"}
+    return Section("probes", summary, list(filter(None, judged)), blind=blind)
 
 
 class _Runs:
@@ -75,7 +86,12 @@ class _Runs:
         self._commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
         self._connections = asyncio.Semaphore(_CONNECTIONS_AT_ONCE)
 
-    async def once(self, probe: Probe, view: NodeView) -> Outcome:
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._last_start
+
+    async def once(self, probe: Probe, view: NodeView) -> Outcome | None:
+        """None if the time is up before its turn comes."""
         if (pod := view.pod(probe.key.uid)) and (pod.metadata.deletion_timestamp or pod.finished):
             return unknown("Waiting for the pod to go")
         target = locate(probe, view, exec_namespaces=self._settings.exec_namespaces)
@@ -85,8 +101,8 @@ class _Runs:
         if not probe.handler or not tracker.begin(probe, target, time.time()):
             return Outcome(tracker.result.state, tracker.result.message)
         async with self._commands if isinstance(probe.handler, Exec) else self._connections:
-            if time.monotonic() > self._last_start:
-                return unknown("Not run: slow probes before it used up the time; see --wait")
+            if self.out_of_time:
+                return None
             outcome = await run_handler(probe.handler, target, timeout=probe.timeout, runtime=self._runtime)
         output = clip(outcome.output).strip() if self._settings.probe_output else ""
         return Outcome(outcome.state, ": ".join(filter(None, [outcome.message, output])))
@@ -104,7 +120,7 @@ def _undecided(probe: Probe, outcomes: list[Outcome], stored: Result | None) -> 
     return outcomes[-1].state is State.FAILED and not _failed(probe, outcomes, stored)
 
 
-def judge(probe: Probe, outcomes: list[Outcome], stored: Result | None, node_name: str) -> Item | None:
+def judge(probe: Probe, outcomes: list[Outcome], stored: Result | None, node_name: str, now: float) -> Item | None:
     last, since = outcomes[-1], None
     failures = [each for each in outcomes if each.state is State.FAILED]
     pod = ["-n", probe.namespace, probe.pod]
@@ -114,9 +130,10 @@ def judge(probe: Probe, outcomes: list[Outcome], stored: Result | None, node_nam
         since = stored.changed_at if stored and stored.state is State.FAILED else None
     elif last.state is State.FAILED:
         level, kind = Level.UNCONFIRMED, "probe_failed"
-        detail = f"{last.message} ({len(failures)} in a row, and its threshold is {probe.failure_threshold})"
+        detail = f"{last.message} ({len(failures)} of the {probe.failure_threshold} in a row that it takes; see --wait)"
     elif last.state is State.UNKNOWN:
-        waiting = is_waiting(last.message)
+        lasted = now - stored.changed_at if stored and stored.state is State.UNKNOWN else 0
+        waiting = is_waiting(last.message, lasted=lasted)
         level, kind = (Level.UNCONFIRMED, "probe_waiting") if waiting else (Level.UNSEEN, "probe_unknown")
         detail, command = last.message, ["kubectl", "describe", "pod", *pod]
     elif failures:
