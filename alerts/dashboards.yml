@@ -14,11 +14,12 @@ groups:
     - record: cluster_kind:nodevitals_pod_inconsistencies:sum
       expr: sum by (cluster, kind) (max by (cluster, node, kind) (nodevitals_pod_inconsistencies{job=~"nodevitals-.+"}))
 
-    # 0 for Failed and -1 for Unknown. A probe that succeeds has no series here.
+    # 0 for Failed and -1 for Unknown. A probe that succeeds, or whose failure is no fault, has no series here.
     - record: cluster_probe:nodevitals_probe_trouble:max
       expr: |
         max by (cluster, node, namespace, pod, container, probe) (
-          nodevitals_probe_success{job=~"nodevitals-.+"} == 0 or -nodevitals_probe_unknown{job=~"nodevitals-.+"}
+          nodevitals_probe_success{job=~"nodevitals-.+", probe!~"(?i)(.+#)?idle"} == 0
+          or -nodevitals_probe_unknown{job=~"nodevitals-.+"}
         )
     - record: cluster_namespace_state:nodevitals_probes:count
       labels: {state: succeeded}

@@ -33,9 +33,12 @@ def _faults() -> list[Builder[Panel]]:
             findings(_FINDINGS),
             colors.FAULTS,
         ),
-        tile("DNS down", "Nodes whose DNS condition is False.", _NODES_WITHOUT_DNS, colors.FAULTS).data_links(
-            [links.to_dashboard("dns")]
-        ),
+        tile(
+            "DNS down",
+            "Nodes whose DNS condition is False. One whose pod network is cut off shows under Agents down.",
+            _NODES_WITHOUT_DNS,
+            colors.FAULTS,
+        ).data_links([links.to_dashboard("dns")]),
         tile("DaemonSet gaps", "Past their grace period. No data without a leader.", f"sum({_GAPS})", colors.FAULTS),
     ]
 

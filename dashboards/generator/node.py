@@ -51,7 +51,7 @@ def _now() -> list[Builder[Panel]]:
         tile(
             "Failed probes",
             "No data while no probe has a result.",
-            f"sum(1 - {_own('nodevitals_probe_success')})",
+            f"count({_own(PROBE_TROUBLE)} == 0) or 0 * count({_own('nodevitals_probe_success')})",
             colors.FAULTS,
         ),
         tile(

@@ -27,7 +27,12 @@ def _counts() -> list[Builder[Panel]]:
     check_up = select("nodevitals_check_up", check="probes")
     agents = {"Blind": f"sum(1 - {check_up})", "Down": f"sum({select('cluster_job:nodevitals_agents_down:sum')})"}
     return [
-        tile("Failed", "After thresholds.", count("failed"), colors.FAULTS),
+        tile(
+            "Failed",
+            "After thresholds, and without those whose failure is no fault, such as idle.",
+            count("failed"),
+            colors.FAULTS,
+        ),
         tile("Unknown", "Invalid, not started yet, or out of the agent's sight.", count("unknown"), colors.DOUBTS),
         tile("Succeeded", "After thresholds.", count("succeeded"), {0: colors.PLAIN}),
         tile(

@@ -37,6 +37,7 @@ WELL = {
     agent("up"): 1,
     agent("nodevitals_check_up", check="pods"): 1,
     probe("nodevitals_probe_success", "a"): 1,
+    probe("nodevitals_probe_success", "game#idle"): 0,
     **{agent("nodevitals_pod_inconsistencies", kind=kind.value): 0 for kind in Kind},
     agent("nodevitals_dns_ready"): 1,
     agent("nodevitals_dns_replica_up", server="10.0.0.2"): 1,
