@@ -2,9 +2,22 @@
 groups:
 - name: nodevitals-coverage
   rules:
+  # While no leader sees the nodes, the last list stands for some hours: a parked node must not page for that.
+  - record: cluster_node_reason:nodevitals_out_of_service:max
+    expr: |
+      max by (cluster, node, reason) (last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+"}[2m]))
+      or (
+        cluster_node_reason:nodevitals_out_of_service:max
+        and on (cluster, node, reason) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+"}[6h])
+        unless on (cluster) (
+          nodevitals_leader{job=~"nodevitals-.+"} == 1
+          and on (cluster, instance) nodevitals_source_up{job=~"nodevitals-.+", source="apiserver"} == 1
+        )
+      )
+
   - record: cluster_node:nodevitals_out_of_service:max
     expr: |
-      max by (cluster, node) (last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason!="cordoned"}[2m]))
+      max by (cluster, node) (cluster_node_reason:nodevitals_out_of_service:max{reason!="cordoned"})
 
   - record: cluster:nodevitals_targets_up:count
     expr: |

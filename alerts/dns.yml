@@ -2,24 +2,23 @@
 groups:
 - name: nodevitals-dns
   rules:
+  # Two witnesses: the agents still answer when the API or the controller is down, and the controller still has
+  # the vote of an agent that Prometheus cannot reach.
   - record: cluster_node:nodevitals_dns_ready:max
     expr: |
       max by (cluster, node) (last_over_time(nodevitals_dns_ready{job=~"nodevitals-.+"}[2m]))
+      or 0 * max by (cluster, node) (last_over_time(nodevitals_cluster_dns_vote{job=~"nodevitals-.+", vote="false"}[2m]))
 
   - record: cluster_vote:nodevitals_cluster_dns_nodes:max
     expr: |
       max by (cluster, vote) (last_over_time(nodevitals_cluster_dns_nodes{job=~"nodevitals-.+"}[2m]))
 
-  # Two witnesses: the agents still answer when the API or the controller is down, and the controller still
-  # counts the votes of agents that Prometheus cannot reach.
+  # Cordoned nodes do not count either, since to cordon one is the remedy.
   - record: cluster:nodevitals_dns_failing_nodes:count
     expr: |
-      max by (cluster) (
-        sum by (cluster) (
-          1 - cluster_node:nodevitals_dns_ready:max
-          unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
-        )
-        or cluster_vote:nodevitals_cluster_dns_nodes:max{vote="false"}
+      sum by (cluster) (
+        1 - cluster_node:nodevitals_dns_ready:max
+        unless on (cluster, node) cluster_node_reason:nodevitals_out_of_service:max
       )
 
   - record: cluster:nodevitals_dns_failing_nodes:ratio
@@ -31,15 +30,19 @@ groups:
           unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
         )
         or label_replace(
-          sum by (cluster) (cluster_vote:nodevitals_cluster_dns_nodes:max{vote=~"true|false"}) > 0,
+          sum by (cluster) (cluster_vote:nodevitals_cluster_dns_nodes:max{vote=~"true|false"}),
           "witness", "controller", "", ""
         )
       )
 
+  - record: cluster:nodevitals_dns_outage:bool
+    expr: |
+      (cluster:nodevitals_dns_failing_nodes:ratio >= bool 0.3)
+      * (cluster:nodevitals_dns_failing_nodes:count >= bool 2)
+
   - alert: NodeVitalsDnsOutage
     expr: |
-      cluster:nodevitals_dns_failing_nodes:ratio >= 0.3
-      and on (cluster) cluster:nodevitals_dns_failing_nodes:count >= 2
+      cluster:nodevitals_dns_failing_nodes:ratio and cluster:nodevitals_dns_outage:bool == 1
     for: 2m
     labels:
       severity: critical
@@ -50,11 +53,45 @@ groups:
         the DNS replicas answer.
       runbook_url: "docs/runbooks.md#nodevitalsdnsoutage"
 
+  - alert: NodeVitalsDnsFlapping
+    expr: |
+      resets(cluster:nodevitals_dns_outage:bool[30m]) >= 3
+      unless on (cluster) last_over_time(ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}[30m])
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: "Cluster DNS keeps going down"
+      description: >-
+        It has had {{ $value }} outages in half an hour, each too short to page by itself.
+      runbook_url: "docs/runbooks.md#nodevitalsdnsflapping"
+
+  - alert: NodeVitalsPodNetworkDown
+    expr: |
+      max by (cluster, node) (last_over_time(nodevitals_cluster_dns_vote{job=~"nodevitals-.+", vote="stale"}[2m]))
+      and on (cluster, node) up{job=~"nodevitals-.+", job="nodevitals-dns-agent"} == 0
+      and on (cluster, node) max_over_time(up{job=~"nodevitals-.+", job="nodevitals-agent"}[2m]) == 1
+      # An agent that has merely crashed is a gap in its DaemonSet, if the controller watches that.
+      and on (cluster) last_over_time(nodevitals_daemonset_nodes{job=~"nodevitals-.+", daemonset="nodevitals-dns-agent"}[2m])
+      unless on (cluster, node) last_over_time(nodevitals_daemonset_uncovered{
+        job=~"nodevitals-.+", daemonset="nodevitals-dns-agent"
+      }[2m])
+      unless on (cluster, node) cluster_node_reason:nodevitals_out_of_service:max
+    for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: "Pods on node {{ $labels.node }} are cut off"
+      description: >-
+        The DNS agent there is Ready, but it cannot reach the API and Prometheus cannot reach it, while the agent on the
+        network of the host answers. Other pods on the node are likely to be cut off too.
+      runbook_url: "docs/runbooks.md#nodevitalspodnetworkdown"
+
   - alert: NodeVitalsDnsDownOnNode
     expr: |
       cluster_node:nodevitals_dns_ready:max == 0
       unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
-      unless on (cluster, node) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason="cordoned"}[2m])
+      unless on (cluster, node) cluster_node_reason:nodevitals_out_of_service:max{reason="cordoned"}
       # Here as well as in Alertmanager, so that the last nodes to recover from an outage do not page.
       unless on (cluster) ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}
     for: 5m
@@ -70,7 +107,7 @@ groups:
   - alert: NodeVitalsDnsDownOnCordonedNode
     expr: |
       cluster_node:nodevitals_dns_ready:max == 0
-      and on (cluster, node) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+", reason="cordoned"}[2m])
+      and on (cluster, node) cluster_node_reason:nodevitals_out_of_service:max{reason="cordoned"}
       unless on (cluster) ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}
     for: 15m
     labels:

@@ -11,7 +11,7 @@ groups:
       )
       unless on (cluster) last_over_time(ALERTS{alertname="NodeVitalsDnsOutage", alertstate="firing"}[5m])
       unless on (cluster, node) last_over_time(ALERTS{alertname="NodeVitalsDnsDownOnNode", alertstate="firing"}[5m])
-      unless on (cluster, node) last_over_time(nodevitals_node_out_of_service{job=~"nodevitals-.+"}[5m])
+      unless on (cluster, node) last_over_time(cluster_node_reason:nodevitals_out_of_service:max[5m])
 
   - record: cluster_node:nodevitals_dns_losses:rate5m
     expr: |
@@ -48,6 +48,13 @@ groups:
       sum_over_time(cluster:nodevitals_dns_losses:rate5m[1h])
       / sum_over_time(cluster:nodevitals_dns_attempts:rate5m[1h])
       > 14.4 * (1 - 0.999)
+      # One node among several has alerts of its own, which name it.
+      and on (cluster) (
+        count by (cluster) (
+          cluster_node:nodevitals_dns_losses:rate5m / cluster_node:nodevitals_dns_attempts:rate5m > 14.4 * (1 - 0.999)
+        ) > 1
+        or count by (cluster) (cluster_node:nodevitals_dns_attempts:rate5m) == 1
+      )
     for: 12m
     labels:
       severity: critical

@@ -12,6 +12,8 @@ class Case(NamedTuple):
     summary: str
     labels: dict
     look_alikes: dict
+    also: tuple = ()
+    """Alerts that fire with it, and that it inhibits."""
 
 
 N1 = {"node": "n1"}
@@ -65,6 +67,13 @@ def api_down(values=0):
     return cluster.each(lambda c, node: c.dns(node, "source_up", values, source="apiserver"))
 
 
+def silent_dns_agent(**gap):
+    cluster = Cluster().scraped(0, job=DNS_AGENT, **N1).votes(true=3, stale=1)
+    cluster.controller("cluster_dns_vote", 1, vote="stale", **N1)
+    cluster.controller("daemonset_nodes", 4, daemonset=DNS_AGENT, state="covered")
+    return cluster.controller("daemonset_uncovered", since(10, 1), daemonset=DNS_AGENT, **N1, **gap) if gap else cluster
+
+
 def failover():
     cluster = Cluster().scraped(during(0, 5, 1), instance="leader").controller("leader", since(6, 1, 0), "standby")
     return cluster.controller("cluster_dns_nodes", since(6, 4), "standby", vote="true")
@@ -87,6 +96,16 @@ CASES = {
             "a node that has just joined": Cluster().dns("n1", "dns_ready", during(0, 4, 0, 1)),
             "a state of Unknown": Cluster().dns("n1", "dns_ready", None),
         },
+    ),
+    "NodeVitalsDnsFlapping": Case(
+        Cluster().dns_down("n1", "n2", when=lambda minute: minute % 10 < 2), 23, "critical",
+        "Cluster DNS keeps going down", {},
+        {"two blips": Cluster().dns_down("n1", "n2", when=lambda minute: minute in (60, 75))},
+    ),
+    "NodeVitalsPodNetworkDown": Case(
+        silent_dns_agent(), 15, "critical", "Pods on node n1 are cut off", N1,
+        {"a slow restart": silent_dns_agent().scraped(during(0, 12, 0, 1), job=DNS_AGENT, **N1)},
+        also=("NodeVitalsAgentMissing",),
     ),
     "NodeVitalsDnsDownOnCordonedNode": Case(
         Cluster().dns_down("n1").out_of_service("n1", "cordoned"), 15, "warning",

@@ -82,9 +82,10 @@ class Cluster:
         return self.dns(node, "dns_query_duration_seconds_count", of, role="resolver")
 
     def dns_down(self, *nodes, when=lambda _: True):
-        """With its lost queries, and with the controller's count of the votes."""
+        """With its lost queries, and with the controller's votes."""
         for node in nodes:
             self.dns(node, "dns_ready", lambda minute: int(not when(minute)))
+            self.controller("cluster_dns_vote", lambda minute: 1 if when(minute) else None, node=node, vote="false")
             self.queries(node, success=lambda minute: 12 * (not when(minute)), timeout=lambda minute: 36 * when(minute))
         return self.votes(
             true=lambda minute: len(self.nodes) - len(nodes) * when(minute),

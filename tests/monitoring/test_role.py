@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from alerts import render
+from plugins.filter.marked_list import marked_list
 from tests.lab.cluster import ROOT
 from tests.lab.monitoring import AMTOOL, DEBIAN, PROMTOOL, configure
 
@@ -93,6 +94,7 @@ def test_every_fault_in_the_variables_is_named_at_once(folder):
         hold="1m30s",
         scrape_interval="50s",
         dns_outage_share=30,
+        dns_latency_objective=0.9,
         selector='job="a"\n- alert: b',
         alert_labels={"severity": "page"},
         alerts={"NodeVitalsDNSOutage": {}, "NodeVitalsAbsent": {"for": 5}, "NodeVitalsNoLeader": {"enable": False}},
@@ -102,6 +104,7 @@ def test_every_fault_in_the_variables_is_named_at_once(folder):
         "page_receiver must name a receiver",
         "group_wait must be a duration",
         "hold must be at least two scrape intervals",
+        "dns_latency_objective must be at least 0.94",
         "dns_outage_share must be a share",
         "selector must be label matchers",
         "severity is not a valid name",
@@ -131,14 +134,17 @@ def test_what_would_not_load_replaces_nothing(folder, variables, message):
     assert files(folder) == before
 
 
-def test_a_prometheus_yml_that_another_tool_owns_is_left_alone(folder):
+def test_a_prometheus_yml_that_another_tool_owns_keeps_nothing_of_ours(folder, tmp_path):
+    promtool = tmp_path / "promtool"  # stands for a build that knows Kubernetes discovery
+    promtool.write_text('#!/bin/sh\ncase "$*" in */dev/stdin) cat >/dev/null ;; esac\n')
+    promtool.chmod(0o755)
     before = files(folder)
+    (folder / "prometheus.yml").write_text(marked_list(before["prometheus.yml"], {"rule_files": "- an-earlier-run"}))
     configure(
         folder,
         clusters=[{"name": "a", "in_cluster": True}],
         prometheus_edit=False,
-        discovery="prometheus",
-        promtool="true",
+        promtool=str(promtool),
     )
     after = files(folder)
     [job] = yaml.safe_load(after.pop("nodevitals/scrape.yml"))["scrape_configs"]

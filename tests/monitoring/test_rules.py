@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.monitoring import promtool
-from tests.monitoring.alert_cases import CASES, N1, PROBE, api_down, losing, probe
+from tests.monitoring.alert_cases import CASES, N1, PROBE, api_down, losing, probe, silent_dns_agent
 from tests.monitoring.promtool import ever_fired, load_rules
 from tests.monitoring.series import AGENT, CONTROLLER, DNS_AGENT, Cluster, during, since
 
@@ -32,7 +32,7 @@ def assert_fires(folder, stories, *, minutes=90, rules=RULES):
 
 
 @pytest.mark.parametrize("name", ALERTS)
-def test_an_alert_is_silent_until_its_time_and_then_fires_alone(tmp_path, name):
+def test_an_alert_is_silent_until_its_time_and_then_fires(tmp_path, name):
     case = CASES[name]
     expected = {"exp_labels": case.labels | {"severity": case.severity}, "exp_annotations": {"summary": case.summary}}
     promtool.run(
@@ -44,14 +44,14 @@ def test_an_alert_is_silent_until_its_time_and_then_fires_alone(tmp_path, name):
             {"alertname": name, "eval_time": f"{case.minute - 1}m", "exp_alerts": []},
             {"alertname": name, "eval_time": f"{case.minute}m", "exp_alerts": [expected]},
         ],
-        promql_expr_test=[ever_fired([name], case.minute)],
+        promql_expr_test=[ever_fired([name, *case.also], case.minute)],
     )
     assert set(re.findall(r"\$labels\.(\w+)", ALERTS[name]["annotations"]["description"])) <= case.labels.keys()
 
 
 def test_clusters_that_share_a_prometheus_neither_hide_nor_catch_each_others_faults(tmp_path):
     clusters = {name: case.fault for name, case in CASES.items()} | {"healthy": Cluster()}
-    tests = [ever_fired([name], case.minute, cluster=name) for name, case in CASES.items()]
+    tests = [ever_fired([name, *case.also], case.minute, cluster=name) for name, case in CASES.items()]
     promtool.run(tmp_path, RULES, clusters, 60, promql_expr_test=[*tests, ever_fired([], 60, cluster="healthy")])
 
 
@@ -77,9 +77,29 @@ STORIES = {
         every_node(during(20, 25, True, False)).scraped(during(17, 26, None, 1), job=CONTROLLER),
         ["DnsOutage"],
     ),
-    "an outage that cuts Prometheus off from the pod network": (
+    "an outage while Prometheus cannot reach the agents": (
         every_node(during(20, 30, True, False)).scraped(during(20, 30, 0, 1), job=DNS_AGENT),
         ["DnsOutage"],
+    ),
+    "one node that Prometheus cannot reach": (
+        Cluster().dns_down("n1", when=during(20, 30, True, False)).scraped(during(17, 30, 0, 1), job=DNS_AGENT, **N1),
+        ["DnsDownOnNode"],
+    ),
+    "a DNS agent that keeps crashing": (silent_dns_agent(reason="not_ready"), ["AgentMissing"]),
+    "two parked nodes, and a controller that goes away": (
+        Cluster()
+        .dns_down("n1", "n2")
+        .each(lambda cluster, node: cluster.out_of_service(node, "cordoned"), ["n1", "n2"])
+        .scraped(during(30, 60, None, 1), job=CONTROLLER),
+        ["DnsDownOnCordonedNode", "NoLeader"],
+    ),
+    "a node that is uncordoned too soon": (
+        Cluster().dns_down("n1").out_of_service("n1", "cordoned", during(0, 10, 1)),
+        ["DnsDownOnNode"],
+    ),
+    "one node of four that loses a query in four": (
+        losing(["n1"], success=9, timeout=3),
+        ["DnsLossOnNode", "DnsLossSlowBurn"],
     ),
     "one node of two": (Cluster(2).dns_down("n1", when=during(20, 50, True, False)), ["DnsDownOnNode"]),
     "the only node": (Cluster(1).dns_down("n1", when=during(20, 50, True, False)), ["DnsDownOnNode"]),
@@ -87,7 +107,7 @@ STORIES = {
     "one node of two, back just before its alert": (Cluster(2).dns_down("n1", when=during(60, 65, True, False)), []),
     "DNS that is down one minute in four": (
         every_node(lambda minute: minute >= 60 and minute % 4 == 0),
-        ["DnsLossFastBurn", "DnsLossSlowBurn", "DnsLossOnNode"],
+        ["DnsFlapping", "DnsLossFastBurn", "DnsLossSlowBurn", "DnsLossOnNode"],
     ),
     "one query in ten, after a healthy hour": (
         losing(success=since(60, 10.8, 12), timeout=since(60, 1.2, 0)),

@@ -46,6 +46,8 @@ def test_rules_dashboards_and_the_manual_name_only_what_the_code_exports():
     # In order, since a rule that read a later one would lag by an interval.
     for rule in RULES:
         expression = rule["expr"]
+        if "record" in rule:
+            series.setdefault(rule["record"], set())  # it may read its own last value
         assert unknown_names(expression, series) == [], expression
         available = TARGET_LABELS.union(*(series[name] for name in re.findall(r"[\w:]*nodevitals_[\w:]+", expression)))
         grouped = set(re.findall(r"\w+", " ".join(re.findall(r"\b(?:by|on) \(([^)]*)\)", expression))))

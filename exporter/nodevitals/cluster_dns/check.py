@@ -115,6 +115,12 @@ class ClusterDnsCheck(Check):
             ["vote"],
             {(vote,): self._votes[vote] for vote in Vote},
         )
+        yield gauge(
+            "nodevitals_cluster_dns_vote",
+            "1 for each Ready node whose vote is not true.",
+            ["node", "vote"],
+            {(node, vote): 1 for node, vote in self._votes_by_node(time.monotonic()).items() if vote is not Vote.TRUE},
+        )
         if self._karmada and self._announced:
             yield gauge(
                 "nodevitals_karmada_synced",

@@ -106,7 +106,7 @@ argument_specs:
         type: str
         default: /etc/prometheus/prometheus.yml
       nodevitals_monitoring_prometheus_edit:
-        description: Add marked items to rule_files and scrape_configs. Turn it off where another tool owns the file.
+        description: Add marked items to rule_files and scrape_configs. Off, it only takes ours away, and leaves the file to another tool.
         type: bool
         default: true
       nodevitals_monitoring_prometheus_reload:

@@ -3,6 +3,7 @@
   vars:
     __nodevitals_monitoring_edit:
       path: "{{ nodevitals_monitoring_alertmanager_config }}"
+      wanted: "{{ __nodevitals_monitoring_present }}"
       lists:
         route.routes: "{{ lookup('ansible.builtin.template', 'routes.yml.j2') }}"
         inhibit_rules: "{{ lookup('ansible.builtin.template', 'inhibit_rules.yml.j2') }}"

@@ -20,7 +20,7 @@
       ansible.builtin.copy:
         content: >-
           {{ __nodevitals_monitoring_stored.content | b64decode | nodevitals.nodevitals.marked_list(
-               __nodevitals_monitoring_edit.lists if __nodevitals_monitoring_present
+               __nodevitals_monitoring_edit.lists if __nodevitals_monitoring_edit.wanted
                else {}.fromkeys(__nodevitals_monitoring_edit.lists, '')) }}
         dest: "{{ __nodevitals_monitoring_edit.path }}"
         follow: true

@@ -55,6 +55,7 @@
   vars:
     __nodevitals_monitoring_edit:
       path: "{{ nodevitals_monitoring_prometheus_config }}"
+      wanted: "{{ __nodevitals_monitoring_present and nodevitals_monitoring_prometheus_edit | bool }}"
       lists:
         rule_files: "- nodevitals/rules.yml"
         scrape_configs: "{{ lookup('ansible.builtin.template', 'scrape_configs.yml.j2') or '' }}"
@@ -62,7 +63,6 @@
       check: ["{{ nodevitals_monitoring_promtool }}", check, config, --syntax-only]
       notify: Reload Prometheus
   ansible.builtin.import_tasks: edit.yml
-  when: nodevitals_monitoring_prometheus_edit | bool
 
 - name: Remove our own files
   when: not __nodevitals_monitoring_present

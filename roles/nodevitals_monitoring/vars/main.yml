@@ -7,12 +7,15 @@ __nodevitals_monitoring_alerts:
   NodeVitalsDnsOutage: {severity: critical, for: 2m}
   # Longer than the outage's, which then stands in for it.
   NodeVitalsDnsDownOnNode: {severity: critical, for: 5m}
+  NodeVitalsDnsFlapping: {severity: critical, for: 1m}
+  # Longer than the controller's --daemonset-grace, by which a crashed agent is told from one that is cut off.
+  NodeVitalsPodNetworkDown: {severity: critical, for: 15m}
   NodeVitalsDnsDownOnCordonedNode: {severity: warning, for: 15m}
   NodeVitalsDnsReplicaDown: {severity: warning, for: 5m}
   NodeVitalsDnsNameFailing: {severity: warning, for: 10m}
   NodeVitalsDnsVotesMissing: {severity: warning, for: 15m}
   NodeVitalsKarmadaNotSynced: {severity: warning, for: 10m}
-  # A burn outlasts its short window and the two waits above, so that one fault that has passed cannot fire it.
+  # A burn outlasts its short window and the first two waits, so that one fault that has passed cannot fire it.
   NodeVitalsDnsLossFastBurn: {severity: critical, for: 12m}
   NodeVitalsDnsLossSlowBurn: {severity: warning, for: 45m}
   NodeVitalsDnsLossOnNode: {severity: warning, for: 15m}
