@@ -36,23 +36,25 @@
         argv: ["{{ nodevitals_host_python }}", -m, venv, --clear, "{{ __nodevitals_host_release }}"]
       changed_when: true
 
-    - name: Copy the wheels and the lock file
+    - name: Copy the wheel and the lock file
       ansible.builtin.copy:
         src: "{{ item }}"
         dest: "{{ __nodevitals_host_release }}/wheels/"
         mode: "0644"
         directory_mode: "0755"
       diff: false
-      loop: >-
-        {{ ([nodevitals_host_offline_wheels | expanduser | realpath ~ '/'] if nodevitals_host_offline_wheels else [])
-           + [__nodevitals_host_wheel.stat.path, 'constraints.txt'] }}
+      loop: ["{{ __nodevitals_host_wheel.stat.path }}", constraints.txt]
+
+    - name: Copy the dependencies
+      ansible.builtin.import_tasks: offline.yml
+      when: nodevitals_host_offline_wheels != ''
 
     - name: Install them
       ansible.builtin.command:
         chdir: "{{ __nodevitals_host_release }}/wheels"
         argv: >-
           {{ ['../bin/pip', 'install', '--quiet', '--no-cache-dir', '--disable-pip-version-check', '--constraint=constraints.txt']
-             + (['--no-index', '--find-links=.'] if nodevitals_host_offline_wheels else [])
+             + (['--no-index', '--find-links=offline'] if nodevitals_host_offline_wheels else [])
              + [__nodevitals_host_wheel.stat.path | basename] }}
       changed_when: true
 
