@@ -67,15 +67,19 @@ def dependencies(folder):
     (folder / wheel().name).unlink()
 
 
-def _install(root, *wheels):
+def _install(root, *arguments):
     packages = _run(PYTHON, "-c", "import site; print(site.getsitepackages()[0])").strip()
-    _run(*_PIP, "install", "--no-index", "--no-deps", "--target", f"{root}{packages}", *wheels)
+    _run(*_PIP, "install", "--no-index", "--no-deps", "--target", f"{root}{packages}", *arguments)
     return packages
 
 
 @_cached(_LOCK_FILE)
 def _base_layer(root):
-    _install(root, *dependencies().glob("*.whl"))
+    packages = Path(f"{root}{_install(root, '--no-compile', *dependencies().glob('*.whl'))}")
+    # As the Containerfile does.
+    unused = (packages / "kubernetes" / folder for folder in ("aio", "client/api", "client/models"))
+    _run("find", *unused, "-type", "f", "!", "-name", "__init__.*", "-delete")
+    _run(PYTHON, "-m", "compileall", "-q", packages)
     library = _run(PYTHON, "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))").strip()
     shutil.copytree(library, f"{root}{library}", ignore=shutil.ignore_patterns("test", "config-*"))
     linked = subprocess.run(["ldd", PYTHON, *root.rglob("*.so")], capture_output=True, text=True).stdout

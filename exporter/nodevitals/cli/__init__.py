@@ -8,8 +8,11 @@ from nodevitals.cli.check import check
 from nodevitals.cli.completion import completion
 from nodevitals.cli.options import with_settings
 from nodevitals.cli.status import status
+from nodevitals.kube.lean_import import defer_package_inits
 from nodevitals.settings.agent import AgentSettings
 from nodevitals.settings.controller import ControllerSettings
+
+defer_package_inits()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

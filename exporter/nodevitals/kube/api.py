@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
+from kubernetes.client.rest import RESTClientObject
 from prometheus_client import Metric
 
 from nodevitals import __version__
@@ -77,7 +77,7 @@ class Api(Part):
 
     def __init__(self, load_configuration: Callable[[], Configuration], *, field_manager: str) -> None:
         self._load_configuration = load_configuration
-        self._client = ApiClient(load_configuration())
+        self._client = RESTClientObject(load_configuration())
         self._field_manager = field_manager
         self._requests: Counter[tuple[str, ...]] = Counter()
 
@@ -90,7 +90,7 @@ class Api(Part):
         """After a 401: the token file may have been swapped. It blocks."""
         # Caught halfway through its replacement, the file is simply read again at the next 401.
         with contextlib.suppress(SettingsError):
-            self._client = ApiClient(self._load_configuration())
+            self._client = RESTClientObject(self._load_configuration())
 
     async def get(self, resource: Resource, name: str, kind: type[T]) -> T:
         return decode((await self._request("get", resource, name)).data, kind)
@@ -161,7 +161,9 @@ class Api(Part):
                 **authorization(self.configuration),
             }
             url = f"{self.configuration.host}{resource.path(name)}?{urlencode(query or {})}"
-            reply = self._client.call_api(_METHODS[verb], url, headers, body, None, (DEADLINE, silence))
+            reply = self._client.request(  # type: ignore[no-untyped-call]
+                _METHODS[verb], url, headers, body, None, (DEADLINE, silence)
+            )
             response: urllib3.HTTPResponse = reply.response
             if verb != "watch" or response.status != HTTPStatus.OK:
                 response.read(cache_content=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 from kubernetes.client.configuration import Configuration
-from kubernetes.config import incluster_config, kube_config
+from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME, load_incluster_config
 
 from nodevitals.settings.values import SettingsError
 from nodevitals.text import describe
 
-_SERVICE_ACCOUNT = Path(incluster_config.SERVICE_TOKEN_FILENAME).parent
+_SERVICE_ACCOUNT = Path(SERVICE_TOKEN_FILENAME).parent
 
 
 def load_configuration(
@@ -24,9 +24,12 @@ def load_configuration(
         raise SettingsError(f"cannot use the kubeconfig {files} (see {flag}): there is no such file")
     try:
         if in_cluster:
-            incluster_config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            load_incluster_config(configuration)  # type: ignore[no-untyped-call]
         else:
-            kube_config.load_kube_config(  # type: ignore[no-untyped-call]
+            # Late, since a pod needs none of what it imports.
+            from kubernetes.config.kube_config import load_kube_config
+
+            load_kube_config(  # type: ignore[no-untyped-call]
                 files, context or current_context(kubeconfig), client_configuration=configuration, persist_config=False
             )
     except yaml.YAMLError:
@@ -47,7 +50,8 @@ def current_context(kubeconfig: Path | None) -> str | None:
     for path in _paths(_files(kubeconfig)):
         # What is wrong with a file is for the loader to say.
         with contextlib.suppress(OSError, ValueError, yaml.YAMLError):
-            content = yaml.safe_load(path.read_bytes())
+            # A pipe can be read only once.
+            content = yaml.safe_load(path.read_bytes()) if path.is_file() else None
             if isinstance(content, dict) and content.get("current-context"):
                 return str(content["current-context"])
     return None
