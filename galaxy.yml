@@ -9,4 +9,10 @@ license_file: LICENSE
 tags: [monitoring, prometheus, kubernetes]
 dependencies:
   kubernetes.core: ">=6.2.0"
-build_ignore: [".*", benchmarks, dist, exporter, tests, Containerfile, Makefile, pyproject.toml, "*/__pycache__"]
+# Only what is listed, so that no kubeconfig or virtual environment in a clone is ever packed.
+manifest:
+  omit_default_directives: true
+  directives:
+    - include LICENSE README.md constraints.txt meta/runtime.yml playbooks/*.yml dashboards/*.json
+    - graft roles
+    - recursive-include plugins *.py

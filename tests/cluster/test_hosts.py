@@ -107,9 +107,11 @@ def test_a_dry_run_an_installation_an_upgrade_a_return_and_a_removal(lab, hosts,
     wait_until_equal(lambda: scrape().value("nodevitals_source_up", source="runtime"), 1)
     assert traces(hosts["n2"]) == ""
 
-    before = starts(host)
-    assert "did you mean pods-period?" in run(passes=False, settings={"pod-period": "1s"}).output
-    assert starts(host) == before
+    # Aimed at the wrong node too, so the token that it fetches must not stay.
+    before = starts(host), host.shell(f"cat {TOKEN}")
+    assert "did you mean pods-period?" in run(passes=False, node_name="n2", settings={"pod-period": "1s"}).output
+    assert (starts(host), host.shell(f"cat {TOKEN}")) == before
+    assert "every host would lose its token" in installation.deploy(lab, passes=False).output
 
     run(state="absent", wheel="")
     leases = lab.get("/apis/coordination.k8s.io/v1/namespaces/nodevitals/leases")["items"]

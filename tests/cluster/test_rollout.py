@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.lab import image, installation
-from tests.lab.cluster import NODES, OWN_CRD
+from tests.lab.cluster import NODES, OWN_CRD, OWN_CRDS
 from tests.lab.installation import APPS, CONDITIONS
 from tests.lab.processes import COMMAND, QUICK, Running
 from tests.lab.stand_ins import karmada_cluster, nodes_without_kubelets
@@ -46,7 +46,7 @@ def shop(lab):
     lab.kubectl("delete", "--ignore-not-found", "deployment/shop", "service/shop")
 
 
-def test_a_dry_run_an_installation_a_second_run_an_upgrade_and_a_removal(lab, deploy, shop):
+def test_an_installation_a_second_run_an_upgrade_a_removal_and_dry_runs(lab, deploy, shop):
     installation.forget(lab)
     kubeconfig = lab.kubectl("config", "view", "--flatten")
     key = yaml.safe_load(kubeconfig)["users"][0]["user"]["client-key-data"]
@@ -63,12 +63,15 @@ def test_a_dry_run_an_installation_a_second_run_an_upgrade_and_a_removal(lab, de
         assert base64.b64encode(kubeconfig.encode()).decode()[-80:] not in done.output
         return done
 
-    before = ours(lab)
-    dry = play("--check", nodevitals_cluster_namespace="fresh")
-    assert (dry.changed > 0, "DaemonSet/nodevitals-agent" in dry.output, ours(lab)) == (True, True, before)
+    # As if Kruise had taken this one over in place.
+    taken_over = yaml.safe_load((OWN_CRDS / "podprobemarkers.yaml").read_text())
+    taken_over["metadata"]["annotations"] = {"controller-gen.kubebuilder.io/version": "v1"}
+    lab.apply(taken_over)
 
     with karmada_cluster(lab, "member") as cluster:
         play()
+        managed = lab.kubectl("get", "crds", "-o", "jsonpath={range .items[*]}{..manager}{'\\n'}{end}").splitlines()
+        assert ["nodevitals-ansible" in each for each in managed] == [False, True, False]
         # True on n1 takes its self-signed certificate, and on n2 one from the cluster's CA.
         wait_until_equal(lambda: statuses(lab), {"True"})
         wait_until_equal(
@@ -92,10 +95,8 @@ def test_a_dry_run_an_installation_a_second_run_an_upgrade_and_a_removal(lab, de
             lab.run(node, "ctr", "-n", "k8s.io", "images", "tag", "--force", image.IMAGE, newer)
         settings |= {"nodevitals_cluster_image": newer, "nodevitals_cluster_single_pod": True}
         dry = play("--check")
-        assert (newer in dry.output, lab.get(f"{APPS}/daemonsets/nodevitals-agent")["metadata"]["generation"]) == (
-            True,
-            1,
-        )
+        assert newer in dry.output
+        assert lab.get(f"{APPS}/daemonsets/nodevitals-agent")["metadata"]["generation"] == 1
         play()
         [folded] = lab.get(f"{APPS}/daemonsets")["items"]
         assert (folded["metadata"]["generation"], folded["status"]["updatedNumberScheduled"]) == (2, 2)
@@ -103,14 +104,19 @@ def test_a_dry_run_an_installation_a_second_run_an_upgrade_and_a_removal(lab, de
         wait_until_equal(lambda: agent.scrape().by("check", "nodevitals_check_up"), {"probes": 1, "pods": 1, "dns": 1})
         assert "serviceaccount/nodevitals-dns-agent" not in ours(lab)
 
-        removal = play(nodevitals_cluster_state="absent", nodevitals_cluster_image="")
+        settings = {"nodevitals_cluster_state": "absent", "nodevitals_cluster_image": ""}
+        removal = play()
         assert "Deployment default/shop: example.com/stocked" in removal.output
         kept = {"namespace", "customresourcedefinition.apiextensions.k8s.io"}
         wait_until_equal(lambda: {name.partition("/")[0] for name in ours(lab)}, kept)
         assert (statuses(lab), lab.get(cluster)["status"]["conditions"]) == ({None}, [])
         assert lab.condition("n1", "Ready")["status"] == "True"
         assert lab.kubectl("get", "podprobemarkers", "-o", "name") == "podprobemarker.apps.kruise.io/shop\n"
-        assert deploy(nodevitals_cluster_state="absent").changed == 0
+        assert play().changed == 0
+
+    before, settings = ours(lab), {"nodevitals_cluster_namespace": "fresh"}
+    dry = play("--check")
+    assert (dry.changed > 0, "DaemonSet/nodevitals-agent" in dry.output, ours(lab)) == (True, True, before)
 
 
 def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(lab, deploy):

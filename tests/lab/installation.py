@@ -39,10 +39,11 @@ def pods(lab, component, node=None):
 
 
 def remove_processes(lab):
-    """And what they wrote. The accounts and policies stay."""
+    """And what they wrote. The policies and the accounts of pods stay."""
     for kind in ("daemonsets", "deployments", "replicasets"):
         lab.api("DELETE", f"{APPS}/{kind}")
     wait_for(lambda: not lab.api("DELETE", OWN_PODS)["items"], "our pods to go", timeout=120)
+    lab.api("DELETE", "/api/v1/namespaces/nodevitals/serviceaccounts/nodevitals-host-agent")
     for node in NODES:
         for condition_type in CONDITIONS:
             if lab.condition(node, condition_type):

@@ -145,13 +145,13 @@ def test_a_wrong_variable_is_named(variables, said):
         objects(**variables)
 
 
-def test_crds_come_only_on_request_and_kubernetes_own_namespaces_never(tmp_path):
+def test_crds_come_only_on_request_and_a_shared_namespace_never(tmp_path):
     def kinds(*arguments):
         printed = manifests(tmp_path, b"", "--image", "a:1", *arguments).stdout
         return {each["kind"] for each in yaml.safe_load_all(printed)}
 
     assert kinds("--crds") - kinds() == {"CustomResourceDefinition"}
-    assert kinds() - kinds("--namespace", "kube-system") == {"Namespace"}
+    assert kinds() - kinds("--namespace", "monitoring") == {"Namespace"}
 
 
 def test_a_file_as_people_save_it_works_and_a_secret_in_it_is_never_printed(tmp_path):

@@ -29,7 +29,7 @@ _context = click.option("--context", default="", metavar="NAME", help="The conte
 
 @click.command()
 @click.option("--image", metavar="IMAGE", help="The image built from the Containerfile.")
-@click.option("--namespace", metavar="NAME", help="Where it runs.  [default: nodevitals]")
+@click.option("--namespace", metavar="NAME", help="Where it runs. Only the default, nodevitals, is printed too.")
 @click.option("--crds", is_flag=True, help="Print the CRDs too. Deleting one deletes your markers: never prune them.")
 @click.option("--vars", "file", type=click.File("rb"), help="A YAML file of the role nodevitals_cluster's variables.")
 def manifests(image: str | None, namespace: str | None, crds: bool, file: IO[bytes] | None) -> None:
@@ -68,13 +68,15 @@ def wait(kubeconfig: str, context: str, namespace: str, timeout: float) -> None:
     Example:
       nodevitals wait --timeout 5m
     """
-    from nodevitals.rollout.waiting import wait_for_rollout
+    from nodevitals.rollout.waiting import blind_nodes, wait_for_rollout
 
     outcome = _run(lambda: wait_for_rollout(_api(kubeconfig, context), namespace, timeout=timeout))
     if outcome.down:
         click.echo(f"Not waited for, since they are not Ready: {first_few(sorted(outcome.down), 10)}", err=True)
     if outcome.problems:
         raise click.ClickException("\n".join(["the rollout has not finished", *outcome.problems]))
+    for condition, nodes in _run(lambda: blind_nodes(_api(kubeconfig, context))).items():
+        click.echo(f"Warning: {condition} is Unknown on {first_few(nodes, 2)}", err=True)
     click.echo("Rolled out.")
 
 

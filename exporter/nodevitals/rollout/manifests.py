@@ -17,9 +17,8 @@ def render(variables: Mapping[str, Any], *, crds: bool) -> list[dict[str, Any]]:
     )
     environment.filters.update(to_json=json.dumps, bool=lambda value: values.switch(str(value)))
     texts = [file.read_text() for file in sorted(ROLE.glob("files/crds/*.yaml"))] if crds else []
-    namespace = variables[f"{PREFIX}namespace"]
-    # Kubernetes' own namespaces are not ours to label, or to prune.
-    if namespace != "default" and not namespace.startswith("kube-"):
+    # Any other may hold more than us, and is not ours to open to privileged pods, or to prune.
+    if variables[f"{PREFIX}namespace"] == "nodevitals":
         texts.append(environment.get_template("namespace.yml.j2").render(variables))
     texts.append(environment.get_template("manifests.yml.j2").render(variables))
     return [each for text in texts for each in yaml.safe_load_all(text)]

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
 from nodevitals.kube.api import Api, ApiError
 from nodevitals.kube.nodes import WireNode, node_record
-from nodevitals.kube.objects import OURS, Record
+from nodevitals.kube.objects import NODE_CONDITIONS, OURS, Record
 from nodevitals.kube.resources import DAEMON_SETS, DEPLOYMENTS, EVENTS, NODES, PODS
 from nodevitals.rollout.progress import Progress, RollingPod, Workload, obstacle, progress
 from nodevitals.text import clip
@@ -47,6 +48,16 @@ async def wait_for_rollout(api: Api, namespace: str, *, timeout: float) -> Outco
         await asyncio.sleep(min(max(1.0, 4 * (time.monotonic() - started)), max(deadline - time.monotonic(), 0)))
 
 
+async def blind_nodes(api: Api) -> dict[str, list[str]]:
+    """By condition type. An agent is ready even if it cannot read the kubelet."""
+    blind = defaultdict(list)
+    for node in await api.list(NODES, {}, WireNode):
+        for condition in node.status.conditions if node_record(node).ready else ():
+            if condition.type in NODE_CONDITIONS.values() and condition.status == "Unknown":
+                blind[condition.type].append(f"{node.metadata.name} ({condition.message})")
+    return blind
+
+
 async def _unfinished(api: Api, namespace: str) -> list[tuple[Workload, Progress]]:
     workloads = [
         each
@@ -80,7 +91,7 @@ async def _explain(api: Api, namespace: str, workload: Workload, state: Progress
     if not state.stuck:
         refusals = [each.message for each in workload.status.conditions if each.type == "ReplicaFailure"]
         cause = refusals[0] if refusals else await _last_warning(api, namespace, workload.metadata.uid)
-        blocked = f"{len(state.down)} nodes that are not Ready may use up maxUnavailable" if state.down else ""
+        blocked = "nodes that are not Ready use up maxUnavailable: remove them, or raise it" if state.down else ""
         lines.append(f"  {cause or blocked or 'no pod is failing: it may only need more time'}")
     return lines
 

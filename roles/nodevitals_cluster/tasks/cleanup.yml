@@ -18,22 +18,22 @@
     msg: "{{ __nodevitals_cluster_cleaned.stdout_lines }}"
   when: __nodevitals_cluster_cleaned is not skipped
 
+- name: Read Karmada's kubeconfig
+  kubernetes.core.k8s_info:
+    kind: Secret
+    namespace: "{{ nodevitals_cluster_namespace }}"
+    name: nodevitals-karmada
+  register: __nodevitals_cluster_secret
+  no_log: true
+  when: nodevitals_cluster_state == 'absent' or nodevitals_cluster_karmada_cluster == ''
+
 - name: Leave Karmada
   vars:
-    former: "{{ __nodevitals_cluster_found.deployments.0.spec.template.spec.containers.0.env | default([]) | selectattr('value', 'defined') }}"
-    former_values: "{{ former | items2dict(key_name='name') }}"
-    karmada_cluster: "{{ former_values.NODEVITALS_CLUSTER_NAME | default(nodevitals_cluster_karmada_cluster) }}"
-    karmada_context: "{{ former_values.NODEVITALS_KARMADA_CONTEXT | default(nodevitals_cluster_karmada_context) }}"
-  when: karmada_cluster != '' and (nodevitals_cluster_state == 'absent' or nodevitals_cluster_karmada_cluster == '')
+    noted: "{{ __nodevitals_cluster_secret.resources.0.metadata.annotations | default({}) }}"
+    karmada_cluster: "{{ noted['nodevitals/cluster'] | default(nodevitals_cluster_karmada_cluster) }}"
+    karmada_context: "{{ noted['nodevitals/context'] | default(nodevitals_cluster_karmada_context) }}"
+  when: __nodevitals_cluster_secret.resources | default([]) != [] and karmada_cluster != ''
   block:
-    - name: Read Karmada's kubeconfig
-      kubernetes.core.k8s_info:
-        kind: Secret
-        namespace: "{{ nodevitals_cluster_namespace }}"
-        name: nodevitals-karmada
-      register: __nodevitals_cluster_secret
-      no_log: true
-
     - name: Remove our condition from Karmada's Cluster
       ansible.builtin.command:
         argv: >-
@@ -45,7 +45,6 @@
       changed_when: "'Nothing to remove.' not in __nodevitals_cluster_left.stdout_lines"
       failed_when: false
       no_log: true
-      when: __nodevitals_cluster_secret.resources != []
 
     - name: Say why Karmada's condition is still there
       ansible.builtin.fail:

@@ -36,6 +36,10 @@
         name: nodevitals-karmada
         namespace: "{{ nodevitals_cluster_namespace }}"
         labels: {app.kubernetes.io/name: nodevitals, app.kubernetes.io/component: controller}
+        # For the play that leaves Karmada, which may have no variables.
+        annotations:
+          nodevitals/cluster: "{{ nodevitals_cluster_karmada_cluster }}"
+          nodevitals/context: "{{ nodevitals_cluster_karmada_context }}"
       data: {kubeconfig: "{{ nodevitals_cluster_karmada_kubeconfig | b64encode }}"}
   no_log: true
   diff: false
@@ -69,7 +73,7 @@
   changed_when: false
   when: not ansible_check_mode
 
-- name: Name the nodes that were not waited for
+- name: Name the nodes that were not waited for, or are blind
   ansible.builtin.debug:
     msg: "{{ __nodevitals_cluster_rollout.stderr_lines }}"
   when: __nodevitals_cluster_rollout.stderr | default('') != ''

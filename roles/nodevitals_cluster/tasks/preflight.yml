@@ -1,8 +1,8 @@
 ---
 - name: Find the Python that runs the modules
   ansible.builtin.setup:
-    gather_subset: ["!all", "!min", python]
-  when: ansible_facts.python is undefined
+    gather_subset: ["!all", "!min", python, env]
+  when: ansible_facts.python is undefined or ansible_facts.env is undefined
 
 - name: Check the variables
   vars:
@@ -29,6 +29,13 @@
     - about: values
       holds: "{{ __nodevitals_cluster_checked.rc == 0 }}"
       otherwise: "{{ __nodevitals_cluster_checked.stderr | replace('Error: ', '') }}"
+    # Either way kubernetes.core could choose another cluster than kubectl and nodevitals do.
+    - about: one way to sign in
+      holds: "{{ ansible_facts.env | select('match', 'K8S_AUTH_') | list == [] }}"
+      otherwise: Unset the K8S_AUTH_* variables, and use nodevitals_cluster_kubeconfig and nodevitals_cluster_context.
+    - about: one context
+      holds: "{{ nodevitals_cluster_context != '' or ':' not in (nodevitals_cluster_kubeconfig or ansible_facts.env.KUBECONFIG | default('')) }}"
+      otherwise: KUBECONFIG lists several files, so name the cluster in nodevitals_cluster_context.
     - about: Karmada
       holds: "{{ nodevitals_cluster_karmada_kubeconfig == '' or nodevitals_cluster_karmada_cluster != '' }}"
       otherwise: nodevitals_cluster_karmada_kubeconfig needs nodevitals_cluster_karmada_cluster.
@@ -38,7 +45,8 @@
 
 - name: Refuse a cluster where it cannot work
   vars:
-    elsewhere: "{{ __nodevitals_cluster_workloads | map(attribute='metadata.namespace') | reject('eq', nodevitals_cluster_namespace) | list }}"
+    accounts: "{{ __nodevitals_cluster_found.accounts | map(attribute='metadata') | selectattr('name', 'match', 'nodevitals-(controller|host-agent)$') }}"
+    elsewhere: "{{ accounts | map(attribute='namespace') | reject('eq', nodevitals_cluster_namespace) | list }}"
     level: "{{ __nodevitals_cluster_found.namespace.0.metadata.labels['pod-security.kubernetes.io/enforce'] | default('privileged') }}"
   ansible.builtin.assert:
     quiet: true
@@ -51,7 +59,12 @@
       otherwise: Kubernetes {{ __nodevitals_cluster_version }} is too old. Confining agents to their own node takes 1.30.
     - about: one installation
       holds: "{{ elsewhere == [] }}"
-      otherwise: nodevitals already runs in the namespace {{ elsewhere | first | default('') }}. Set nodevitals_cluster_namespace to that.
+      otherwise: nodevitals is already installed in the namespace {{ elsewhere | first | default('') }}. Set nodevitals_cluster_namespace to that.
+    - about: agents on hosts
+      holds: "{{ nodevitals_cluster_host_agents | bool or nodevitals_cluster_state == 'absent' or 'nodevitals-host-agent' not in accounts | map(attribute='name') }}"
+      otherwise: >-
+        Without nodevitals_cluster_host_agents every host would lose its token for good. If no host runs the agent any more:
+        kubectl -n {{ nodevitals_cluster_namespace }} delete serviceaccount nodevitals-host-agent
     - about: pod security
       holds: >-
         {{ level == 'privileged' or nodevitals_cluster_state == 'absent' or nodevitals_cluster_agent_checks | reject('eq', 'dns') | list == [] }}

@@ -3,6 +3,10 @@
   kubernetes.core.k8s_cluster_info:
   register: __nodevitals_cluster_info
 
+- name: Say which cluster this is
+  ansible.builtin.debug:
+    msg: "{{ __nodevitals_cluster_info.connection.host }}"
+
 - name: Read what is there
   kubernetes.core.k8s_info:
     api_version: "{{ item.api }}"
@@ -14,8 +18,7 @@
   loop_control: {label: "{{ item.key }}"}
   loop:
     - {key: namespace, api: v1, kind: Namespace, name: "{{ nodevitals_cluster_namespace }}"}
-    - {key: daemon_sets, api: apps/v1, kind: DaemonSet, labels: ["{{ __nodevitals_cluster_label }}"]}
-    - {key: deployments, api: apps/v1, kind: Deployment, labels: ["{{ __nodevitals_cluster_label }}"]}
+    - {key: accounts, api: v1, kind: ServiceAccount, labels: [app.kubernetes.io/name=nodevitals]}
     - {key: kruise_daemon, api: apps/v1, kind: DaemonSet, fields: [metadata.name=kruise-daemon]}
 
 - name: Note what was found
@@ -24,6 +27,5 @@
       {{ dict(__nodevitals_cluster_read.results | map(attribute='item.key') | zip(__nodevitals_cluster_read.results | map(attribute='resources'))) }}
   ansible.builtin.set_fact:
     __nodevitals_cluster_found: "{{ found }}"
-    __nodevitals_cluster_workloads: "{{ found.daemon_sets + found.deployments }}"
     __nodevitals_cluster_kruise_daemon: "{{ found.kruise_daemon != [] }}"
     __nodevitals_cluster_version: "{{ __nodevitals_cluster_info.version.server.kubernetes.gitVersion | regex_search('[0-9]+[.][0-9]+') }}"

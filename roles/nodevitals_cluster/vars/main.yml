@@ -1,5 +1,4 @@
 ---
-__nodevitals_cluster_label: app.kubernetes.io/name=nodevitals
 __nodevitals_cluster_command: ["{{ ansible_facts.python.executable }}", -m, nodevitals]
 __nodevitals_cluster_api_flags:
   - --kubeconfig={{ nodevitals_cluster_kubeconfig | expanduser }}

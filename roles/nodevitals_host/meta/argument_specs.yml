@@ -70,6 +70,6 @@ argument_specs:
         type: str
         default: ""
       nodevitals_host_token_hours:
-        description: The life of a host's first token, from 1 to 720. A host that is off for longer needs the play again.
+        description: The life of a new token, from 1 to 720. Renewals keep it. A host that is off for longer needs the play again.
         type: int
         default: 168

@@ -30,6 +30,16 @@
   loop_control: {label: "{{ item.value }}"}
   when: __nodevitals_host_previous.stat.exists
 
+- name: Put its token back
+  ansible.builtin.copy:
+    content: "{{ __nodevitals_host_old_token.content | b64decode }}"
+    dest: "{{ __nodevitals_host_token }}"
+    mode: "0600"
+  diff: false
+  no_log: true
+  # The play may have been aimed at another node or cluster, for which the old token was rightly refused.
+  when: __nodevitals_host_new_token is changed and __nodevitals_host_old_token.content | default('') != '' and __nodevitals_host_moved
+
 - name: Run it again, or else stop the agent
   ansible.builtin.systemd_service:
     name: nodevitals-agent.service
@@ -43,5 +53,5 @@
   ansible.builtin.fail:
     msg:
       - "{{ inventory_hostname }} failed at: {{ __nodevitals_host_failure }}"
-      - "{{ 'It has returned to its previous version and settings.' if __nodevitals_host_previous.stat.exists else 'It runs no agent.' }}"
+      - "{{ 'Its previous version and settings are back in place.' if __nodevitals_host_previous.stat.exists else 'It runs no agent.' }}"
       - "{{ __nodevitals_host_journal.stdout_lines | default([]) }}"

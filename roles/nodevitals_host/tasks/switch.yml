@@ -6,6 +6,15 @@
     mode: "0755"
   loop: [/etc/nodevitals, "{{ __nodevitals_host_last_good }}"]
 
+- name: See which sources the agent reads now
+  ansible.builtin.uri:
+    url: "{{ __nodevitals_host_url }}/metrics"
+    use_proxy: false
+    return_content: true
+    timeout: 5
+  register: __nodevitals_host_before
+  failed_when: false
+
 - name: Switch over
   block:
     - name: Write the kubeconfig, the settings and the unit

@@ -9,6 +9,10 @@ __nodevitals_host_files:
   agent.yaml: /etc/nodevitals/agent.yaml
   nodevitals-agent.service: /etc/systemd/system/nodevitals-agent.service
 
+# Whether the play has named another node, namespace or cluster than the files did.
+__nodevitals_host_moved: >-
+  {{ '"username"' in __nodevitals_host_review.stdout | default('') or __nodevitals_host_written.results.0 is changed }}
+
 __nodevitals_host_account: nodevitals-host-agent
 __nodevitals_host_api_flags:
   - --kubeconfig={{ nodevitals_host_kubeconfig | expanduser }}
