@@ -7,7 +7,7 @@ STUBS := exporter/nodevitals/rpc
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
-demo: ## start a real cluster, break it three ways, and watch the agent find each
+demo: ## install on a real cluster, break it five ways, and follow each fault to its alert; PAUSE=1 stays up
 	@tests/lab/install.sh check
 	@$(MAKE) --no-print-directory .venv/installed
 	@tests/lab/install.sh

@@ -1,17 +1,20 @@
-"""`make demo`: start the lab, break it three ways, and show the agent finding each."""
+"""`make demo`: install nodevitals on the lab, break the lab five ways, and follow each fault to its alert."""
 
 import contextlib
+import os
 import signal
+import subprocess
 import sys
+import textwrap
 import time
 
-from tests.lab import faults
-from tests.lab.cluster import NODES, OWN_CRDS, Lab
-from tests.lab.processes import QUICK, Agent, Controller
-from tests.lab.workload import Pod, manifest, ready_endpoints
+from tests.lab import faults, installation
+from tests.lab.cluster import HERE, NODES, ROOT, Lab
+from tests.lab.forward import on_loopback
+from tests.lab.monitoring import monitoring
+from tests.lab.processes import COMMAND, QUICK, Running
+from tests.lab.workload import DAEMON_SETS, Pod, daemon_set, manifest, ready_endpoints
 from tests.waiting import wait_for, wait_until_equal
-
-PODS_CONDITION, DNS_CONDITION = "PodCacheConsistent", "ServiceDomainNameResolutionReady"
 
 
 def heading(text):
@@ -19,113 +22,137 @@ def heading(text):
 
 
 def show(label, text):
-    print(f"   {label:<10} {text.strip()}", flush=True)
+    print(f"   {label:<14} {text}", flush=True)
+
+
+class Demo:
+    def __init__(self, lab, stack, *, pause):
+        self.lab, self.stack, self.pause = lab, stack, pause
+
+    def status(self):
+        command = self.lab.command(None, COMMAND, "status")
+        return subprocess.run(command, env=self.lab.environment, capture_output=True, text=True)
+
+    def wait_until_healthy(self):
+        return wait_for(lambda: (done := self.status()).returncode == 0 and done.stdout, "all to be well", timeout=120)
+
+    def follow(self, title, fault, alert, names):
+        """`names` is what `nodevitals status` has to say for the fault to count as traced."""
+        heading(title)
+        with fault:
+            started = time.monotonic()
+            summary = self.stack.wait_for_alert(alert)["annotations"]["summary"]
+            [receiver] = {each.receiver for each in self.stack.notifications if each.name == alert}
+            show(f"after {time.monotonic() - started:.0f} s", f"to {receiver}: {alert}: {summary}")
+            report = wait_for(lambda: names in (said := self.status().stdout.partition("\nCHECK ")[0]) and said, names)
+            print("\n   $ nodevitals status\n" + textwrap.indent(report, "   "), flush=True)
+            self.wait_for_the_person("The fault stands. Enter heals it")
+        started = time.monotonic()
+        self.stack.wait_for_alert(alert, "resolved")
+        show("healed", f"resolved after {time.monotonic() - started:.0f} s")
+        self.wait_until_healthy()
+
+    def wait_for_the_person(self, what):
+        if self.pause:
+            print(f"   {what}; Ctrl-C cleans up.", flush=True)
+            if not sys.stdin.readline():
+                signal.pause()
 
 
 @contextlib.contextmanager
-def timed(label):
-    started = time.monotonic()
-    yield
-    show(label, f"after {time.monotonic() - started:.0f} s")
-
-
-def show_metric(agent, *fragments):
-    for line in agent.get("/metrics")[1].splitlines():
-        if not line.startswith("#") and all(fragment in line for fragment in fragments):
-            show("metric", line)
-
-
-def show_condition(lab, node, condition_type):
-    condition, ready = lab.condition(node, condition_type), lab.condition(node, "Ready")
-    show(f"Node {node}", f"Ready={ready['status']}, {condition_type}={condition['status']}: {condition['message']}")
-
-
-def show_event(lab, reason, subject):
-    show("Event", f"{reason}: {wait_for(lambda: lab.events(reason, subject))[-1]['message']}")
-
-
-def wait_for_condition(lab, node, condition_type, status):
-    wait_until_equal(lambda: lab.condition(node, condition_type).get("status"), status)
-
-
-def probe_failure(lab, agent, pod):
-    heading(f"Fault 1 of 3: the pod {pod.name} loses a file that a marker's probe reads")
+def out_of_stock(pod):
     pod.shell("rm /tmp/www/stock")
-    with timed("found"):
-        wait_for(lambda: pod.name not in ready_endpoints(lab, "shop"))
-    show_event(lab, "KruiseProbeFailed", pod.name)
-    show_metric(agent, "nodevitals_probe_success", pod.name)
-    show("Service", f"shop now has only {', '.join(ready_endpoints(lab, 'shop'))}")
+    yield
     pod.shell("echo ok >/tmp/www/stock")
-    with timed("cleared"):
-        wait_for(lambda: pod.name in ready_endpoints(lab, "shop"))
 
 
-def ghost_pod(lab, agent, pod):
-    heading(f"Fault 2 of 3: the pod {pod.name} is force-deleted, and the runtime cannot stop it")
+@contextlib.contextmanager
+def ghost(pod):
     with faults.unkillable(pod):
         pod.delete(force=True)
-        with timed("found"):
-            wait_for_condition(lab, pod.node, PODS_CONDITION, "False")
-        show_condition(lab, pod.node, PODS_CONDITION)
-        show_event(lab, "PodInconsistencyFound", pod.name)
-        show_metric(agent, "nodevitals_pod_inconsistency_info")
-    with timed("cleared"):
-        wait_for_condition(lab, pod.node, PODS_CONDITION, "True")
+        yield
 
 
-def dns_outage(lab, agent):
-    heading("Fault 3 of 3: a firewall rule on n1 drops queries to the DNS Service")
-    with faults.dns_dropped(lab, "n1", "ip daddr 10.79.0.10"):
-        with timed("found"):
-            wait_for_condition(lab, "n1", DNS_CONDITION, "False")
-        for node in NODES:
-            show_condition(lab, node, DNS_CONDITION)
-        show_metric(agent, "nodevitals_dns_ready")
-    with timed("cleared"):
-        wait_for_condition(lab, "n1", DNS_CONDITION, "True")
+@contextlib.contextmanager
+def dns_outage(lab):
+    with faults.dns_dropped(lab, "n1"), faults.dns_dropped(lab, "n2"):
+        yield
 
 
-def demonstrate(lab, cleanup):
-    heading("Starting a two-node cluster in network namespaces of its own (about a minute)")
+@contextlib.contextmanager
+def too_large(lab, name):
+    on_n2 = {"kubernetes.io/hostname": "n2"}
+    lab.apply(daemon_set(name, container={"resources": {"requests": {"cpu": "1000"}}}, nodeSelector=on_n2))
+    yield
+    lab.api("DELETE", f"{DAEMON_SETS}/{name}")
+
+
+def say_how_to_reach_it(lab, stack, cleanup):
+    heading("To look around")
+    # Debian's build has its web pages under this path.
+    show("Prometheus", cleanup.enter_context(on_loopback(lab, f"{stack.url}/classic/alerts")))
+    for component in ("agent", "dns-agent", "controller"):
+        for pod in installation.pods(lab, component):
+            url = cleanup.enter_context(on_loopback(lab, Running(pod).url))
+            show(f"{component} {pod.node}", url)
+    inside = f"sudo LAB={lab.name} {(HERE / 'cluster.sh').relative_to(ROOT)} run"
+    show("status", f"{inside} {COMMAND} status")
+    show("kubectl", f"{inside} kubectl get pods -A")
+    show("silences", f"{inside} amtool --alertmanager.url {stack.alertmanager_url} alert")
+
+
+def demonstrate(lab, cleanup, *, pause):
+    heading("Starting a two-node cluster in network namespaces of its own")
     lab.up()
-    lab.install_crd(OWN_CRDS)
 
-    heading("Starting the controller, and an agent on each node with its periods cut to a few seconds")
-    agents = {node: Agent(lab, node, **QUICK) for node in NODES}
-    for process in (*agents.values(), Controller(lab)):
-        cleanup.callback(process.stop)
-    worker = Pod.create(lab, manifest("worker", "n2")).wait_until_running()
-    lab.apply_example("readiness-gate.yaml")
-    wait_until_equal(lambda: len(ready_endpoints(lab, "shop")), 2)
-    show(
-        "marker",
-        f"examples/readiness-gate.yaml has let {' and '.join(ready_endpoints(lab, 'shop'))} into their Service",
+    heading("Building the image, and running ansible-playbook with periods and waits cut to seconds")
+    worker = Pod.create(lab, manifest("worker", "n2"))
+    installation.deploy(
+        lab, nodevitals_cluster_agent_settings=QUICK, nodevitals_cluster_controller_settings={"daemonset-grace": "20s"}
     )
-    shop = Pod(lab, ready_endpoints(lab, "shop")[0])
-    for node in NODES:
-        for condition_type in (PODS_CONDITION, DNS_CONDITION):
-            wait_for_condition(lab, node, condition_type, "True")
-            show_condition(lab, node, condition_type)
+    lab.apply_example("readiness-gate.yaml")
+    stack = cleanup.enter_context(monitoring(lab))
+    stack.wait_until_scraping(3 * len(NODES))
+    wait_until_equal(lambda: len(ready_endpoints(lab, "shop")), 2)
+    shop, [agent] = Pod(lab, ready_endpoints(lab, "shop")[0]), installation.pods(lab, "agent", "n2")
+    demo = Demo(lab, stack, pause=pause)
+    print("\n   $ nodevitals status\n" + textwrap.indent(demo.wait_until_healthy(), "   "), end="")
+    if pause:
+        say_how_to_reach_it(lab, stack, cleanup)
+    demo.wait_for_the_person("All is well. Enter starts the first fault")
 
-    probe_failure(lab, agents[shop.node], shop)
-    ghost_pod(lab, agents["n2"], worker)
-    dns_outage(lab, agents["n1"])
+    steps = [
+        (f"{shop.name} loses a file that its probe reads", out_of_stock(shop), "ProbeFailing", shop.name),
+        ("worker is force-deleted, and the runtime cannot stop it", ghost(worker), "GhostPod", "default/worker"),
+        ("firewall rules on both nodes drop DNS queries", dns_outage(lab), "DnsOutage", "10.79.0.10"),
+        (
+            "the DaemonSet log-shipper does not fit on n2",
+            too_large(lab, "log-shipper"),
+            "DaemonSetGap",
+            "Insufficient cpu",
+        ),
+        ("the agent on n2 is killed at every start", faults.killed_at_every_start(agent), "AgentMissing", agent.name),
+    ]
+    for number, (title, fault, alert, names) in enumerate(steps, 1):
+        demo.follow(f"Fault {number} of {len(steps)}: {title}", fault, f"NodeVitals{alert}", names)
+    demo.wait_for_the_person("That was the last. Enter ends the demo")
 
 
 def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    lab = Lab("nvdemo")
+    lab, pause = Lab("nvdemo"), bool(os.environ.get("PAUSE"))
     try:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(lab.down)
             try:
-                demonstrate(lab, cleanup)
+                demonstrate(lab, cleanup, pause=pause)
             finally:
                 heading("Cleaning up")
     except KeyboardInterrupt:
         sys.exit(130)
-    print("Done. All three faults were found, and cleared once healed.")
+    print("Done. Each fault reached the webhook, was traced by one command, and resolved.")
+    if not pause:
+        print("To stop at each fault and look around, with a browser too: sudo make demo PAUSE=1")
 
 
 if __name__ == "__main__":

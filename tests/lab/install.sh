@@ -10,6 +10,9 @@ SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2
 # Unpacked, not installed: installing would start services, and could replace Docker's containerd.
 UNPACKED_PACKAGES=(containerd runc etcd-server containernetworking-plugins busybox-static
   prometheus prometheus-alertmanager prometheus-blackbox-exporter)
+# For the web pages of Debian's Prometheus.
+UNPACKED_PACKAGES+=(fonts-glyphicons-halflings
+  libjs-{bootstrap4,d3,eonasdan-bootstrap-datetimepicker,jquery,jquery-hotkeys,moment,moment-timezone,mustache,popper.js,rickshaw})
 CONDA_PACKAGES=(kubernetes-{server,node,client}="$KUBERNETES" coredns)
 
 refuse() { echo "$1" >&2; exit 1; }
