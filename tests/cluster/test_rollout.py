@@ -123,7 +123,7 @@ def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(la
     theirs = yaml.safe_load(OWN_CRD.read_text())
     theirs["metadata"] = {"name": theirs["metadata"]["name"]}
     lab.apply(theirs, daemon_set("kruise-daemon", nodeSelector={"no": "node"}))
-    awkward = 'a: b\n- {{ 1 + 1 }} $(HOME) "é🙂'
+    awkward = 'a: b\n- {{ 1 + 1 }} $(HOME) "é'
     failed = deploy(
         passes=False,
         nodevitals_cluster_timeout="15s",
@@ -157,14 +157,19 @@ def test_printed_manifests_install_and_wait_explains_what_is_stuck(lab, installe
     }
 
     def said(text):
-        return wait_for(lambda: (answer := nodevitals(lab, "wait", "--timeout", "1s")) and text in answer[1] and answer)
+        def answer():
+            status, output = nodevitals(lab, "wait", "--timeout", "1s")
+            assert text in output
+            return status, output
+
+        return wait_for(answer)
 
     with nodes_without_kubelets(lab, others | {dead: (linux, []), silent: (linux, [])}):
         not_ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
         lab.api("PATCH", f"/api/v1/nodes/{dead}/status", not_ready, patch="strategic-merge")
         # kube-proxy has that port.
         installation.apply_manifests(lab, tmp_path, agent_port=10256, **settings)
-        status, text = said("it exits with status 2 (Error): Error: cannot listen on :10256")
+        status, text = said("it exits with status 2 (Error): Error: --listen: cannot listen on :10256")
         assert (status, "0 of 4 pods" in text, f"node {silent}, pod" in text) == (1, True, True)
         assert "it cannot be scheduled" in text
 

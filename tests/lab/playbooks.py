@@ -49,5 +49,5 @@ def play(name, variables, *options, lab=None, inventory="localhost,", passes=Tru
             text=True,
         )
     result = Play(done)
-    assert result.passed == passes, result.output
+    assert result.passed == passes, result.output[-6000:]
     return result

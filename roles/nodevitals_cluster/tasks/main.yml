@@ -1,6 +1,7 @@
 ---
 - name: Manage nodevitals in the cluster
   module_defaults:
+    ansible.builtin.command: {expand_argument_vars: false}
     group/kubernetes.core.k8s:
       kubeconfig: "{{ nodevitals_cluster_kubeconfig | expanduser or omit }}"
       context: "{{ nodevitals_cluster_context or omit }}"
