@@ -24,10 +24,12 @@ from nodevitals.kube.resources import Resource
 from nodevitals.parts import Part
 from nodevitals.settings.values import SettingsError
 from nodevitals.text import clip, describe
-from nodevitals.threads import in_thread
+from nodevitals.threads import in_thread, reading_ahead
 
 T = TypeVar("T")
 Query = Mapping[str, str]
+Lines = AsyncIterator[list[bytes]]
+"""A watch's body: the lines that arrived together."""
 
 DEADLINE = 10.0
 PAGE_SIZE = 500
@@ -132,10 +134,12 @@ class Api(Part):
         await self._request("patch", resource, name, query=query, body=body, content_type=style.value)
 
     @contextlib.asynccontextmanager
-    async def watch(self, resource: Resource, query: Query, *, silence: float) -> AsyncIterator["Lines"]:
+    async def watch(self, resource: Resource, query: Query, *, silence: float) -> AsyncIterator[Lines]:
+        """The lines end when the server closes the stream, or has been silent for too long."""
         response = await self._request("watch", resource, query={**query, "watch": "true"}, silence=silence)
         try:
-            yield Lines(response, resource)
+            async with reading_ahead(lambda: _read(response, resource), at_most=128) as pieces:
+                yield _lines(pieces)
         finally:
             # Unblocks a thread that is still reading; it raises if the stream has already ended.
             with contextlib.suppress(OSError, RuntimeError, ValueError):
@@ -200,28 +204,21 @@ class Api(Part):
         )
 
 
-class Lines:
-    """A watch's body. It ends when the server closes it, or has been silent for too long."""
+async def _lines(pieces: AsyncIterator[bytes]) -> Lines:
+    unfinished = b""
+    async for piece in pieces:
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        if lines:
+            yield lines
 
-    def __init__(self, response: urllib3.HTTPResponse, resource: Resource) -> None:
-        self._response = response
-        self._resource = resource
 
-    async def __aiter__(self) -> AsyncIterator[list[bytes]]:
-        """Yields the lines that arrived together."""
-        unfinished = b""
-        while chunk := await self._read():
-            *lines, unfinished = (unfinished + chunk).split(b"\n")
-            if lines:
-                yield lines
-
-    async def _read(self) -> bytes:
-        try:
-            return await in_thread(lambda: self._response.read1(256 * 1024))
-        except urllib3.exceptions.ReadTimeoutError:
-            return b""
-        except (OSError, urllib3.exceptions.HTTPError) as error:
-            raise ApiError(f"cannot watch {self._resource}: {_root_cause(error)}") from None
+def _read(response: urllib3.HTTPResponse, resource: Resource) -> bytes:
+    try:
+        return response.read1(32 * 1024)
+    except urllib3.exceptions.ReadTimeoutError:
+        return b""
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        raise ApiError(f"cannot watch {resource}: {_root_cause(error)}") from None
 
 
 def _root_cause(error: BaseException) -> str:
