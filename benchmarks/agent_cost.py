@@ -7,8 +7,9 @@ import subprocess
 import threading
 import time
 from http.client import HTTPConnection
-from pathlib import Path
 
+from benchmarks.usage import cpu_seconds, resident_mib
+from tests.lab import installation
 from tests.lab.cluster import OWN_CRD, Lab, node_address
 from tests.lab.processes import Agent
 from tests.lab.workload import Pod, manifest, set_probes
@@ -20,22 +21,14 @@ PROBE = {"httpGet": {"port": 8080, "path": "/health"}, "timeoutSeconds": 5}
 BLACKBOX_PORT = 9115
 
 
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def resident_mib(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
-
-
 def observe(agent):
     """CPU seconds and probe runs over one window, in which the agent is scraped as Prometheus would."""
-    cpu, runs = cpu_seconds(agent.pid), agent.metric("probe_runs_total") or 0
+    pid = agent.pid
+    cpu, runs = cpu_seconds(pid), agent.metric("probe_runs_total") or 0
     for _ in range(WINDOW // SCRAPE_INTERVAL):
         time.sleep(SCRAPE_INTERVAL)
         scrape = agent.scrape()
-    return cpu_seconds(agent.pid) - cpu, (scrape.value("nodevitals_probe_runs_total") or 0) - runs
+    return cpu_seconds(pid) - cpu, (scrape.value("nodevitals_probe_runs_total") or 0) - runs
 
 
 def measure_agent(lab, pods):
@@ -100,6 +93,7 @@ def measure_blackbox(lab, pods):
 
 
 def measure(lab):
+    installation.pod_templates(lab)
     lab.install_crd(OWN_CRD)
     pods = [Pod.create(lab, manifest(f"bench-{number}", "n1", SERVER)) for number in range(PODS)]
     for pod in pods:
