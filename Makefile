@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The cluster tests mostly wait, so several labs run side by side. 0 is one, in pytest's own process.
+LABS ?= 3
 BIN := .venv/bin
 STUBS := exporter/nodevitals/rpc
 
@@ -16,7 +18,7 @@ demo: ## install on a real cluster, break it five ways, and follow each fault to
 test: .venv/installed ## run every test; the cluster tests skip, saying why, where the lab cannot start
 	@if tests/lab/install.sh check 2>/dev/null; then tests/lab/install.sh; fi
 	@tests/web_tools.sh
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(LABS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-fast: .venv/installed ## run the tests that need no cluster
 	$(BIN)/pytest tests/unit tests/integration $(ARGS)
