@@ -23,6 +23,8 @@ from tests.waiting import wait_for
 DEBIAN = HOME / "tools/debian"
 PROMTOOL, AMTOOL = DEBIAN / "usr/bin/promtool", DEBIAN / "usr/bin/amtool"
 ALERTS = VARIABLES["__nodevitals_monitoring_alerts"]
+# Debian's builds read their templates and web pages from /usr/share.
+_AS_IF_INSTALLED = "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/share && exec "$@"', DEBIAN / "usr/share"
 _PROMETHEUS, _ALERTMANAGER = f"{HUB}:9090", f"{HUB}:9093"
 
 # Minutes become seconds, but no wait is so short that a busy machine's hiccup fills it. The alerts on rates keep
@@ -94,9 +96,8 @@ def daemon(command, log_file, environment=None):
 
 
 def alertmanager_command(folder, address):
-    """Debian's build reads its templates from /usr/share, so it gets a mount namespace where they are there."""
     return [
-        *("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/share && exec "$@"', DEBIAN / "usr/share"),
+        *_AS_IF_INSTALLED,
         DEBIAN / "usr/bin/prometheus-alertmanager",
         f"--config.file={folder}/alertmanager.yml",
         f"--storage.path={folder}/silences",
@@ -208,7 +209,7 @@ def monitoring(lab, **variables):
         discover = lab.command(None, folder / "nodevitals/discover.sh")
         stack.enter_context(daemon(discover, folder / "discovery.log", lab.environment))
         stack.enter_context(_serving(lab, folder, alertmanager_command(folder, _ALERTMANAGER), _ALERTMANAGER))
-        command = _prometheus_command(DEBIAN / "usr/bin/prometheus", folder, _PROMETHEUS)
+        command = [*_AS_IF_INSTALLED, *_prometheus_command(DEBIAN / "usr/bin/prometheus", folder, _PROMETHEUS)]
         stack.enter_context(_serving(lab, folder, command, _PROMETHEUS))
         yield Monitoring(lab, folder, webhook.notifications)
 
