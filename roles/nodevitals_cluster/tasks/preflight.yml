@@ -61,7 +61,9 @@
       holds: "{{ elsewhere == [] }}"
       otherwise: nodevitals is already installed in the namespace {{ elsewhere | first | default('') }}. Set nodevitals_cluster_namespace to that.
     - about: agents on hosts
-      holds: "{{ nodevitals_cluster_host_agents | bool or nodevitals_cluster_state == 'absent' or 'nodevitals-host-agent' not in accounts | map(attribute='name') }}"
+      holds: >-
+        {{ nodevitals_cluster_host_agents | bool or nodevitals_cluster_state == 'absent'
+           or 'nodevitals-host-agent' not in accounts | map(attribute='name') }}
       otherwise: >-
         Without nodevitals_cluster_host_agents every host would lose its token for good. If no host runs the agent any more:
         kubectl -n {{ nodevitals_cluster_namespace }} delete serviceaccount nodevitals-host-agent
