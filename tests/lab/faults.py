@@ -24,7 +24,11 @@ def unkillable(pod):
 
     Freezing its cgroup would do on v1 alone: on v2 a frozen process can be killed.
     """
-    parents = {int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]) for pid in pod.processes()[:1]}
+    parents = set()
+    # Of all its processes: once ids have wrapped around, the lowest may be a grandchild's.
+    for pid in pod.processes():
+        with contextlib.suppress(OSError):
+            parents.add(int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]))
     [shim] = [pid for pid, name in pod.lab.processes(pod.node).items() if pid in parents and "shim" in name]
     return hung(shim)
 
