@@ -64,12 +64,13 @@ class Pod:
         self.lab.api("DELETE", self.path, {"gracePeriodSeconds": 0} if force else {})
 
     def processes(self):
-        pids = []
+        """The oldest first. Ids wrap around, and a young process may be gone in a moment."""
+        started = {}
         for directory in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if f"/pod{self.uid}/" in (directory / "cgroup").read_text():
-                    pids.append(int(directory.name))
-        return sorted(pids)
+                    started[int(directory.name)] = int((directory / "stat").read_text().rpartition(")")[2].split()[19])
+        return sorted(started, key=started.get)
 
     def network_command(self, *arguments):
         """Runs one of this machine's programs on the pod's network."""
