@@ -3,6 +3,8 @@ PYTHON ?= python3
 LABS ?= 3
 BIN := .venv/bin
 STUBS := exporter/nodevitals/rpc
+# .venv is compiled as it is used. Without that, each of the tests' many processes would compile Ansible anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-fast lint dashboards docs alerts stubs lock
 
