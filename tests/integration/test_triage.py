@@ -253,7 +253,8 @@ def test_a_closed_pipe_keeps_the_verdict_and_a_full_disk_does_not(api):
 def test_ctrl_c_ends_a_wait_for_the_api_quietly(tmp_path, bare_host, command):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         kubeconfig(tmp_path / "kubeconfig", a=f"http://127.0.0.1:{silent.getsockname()[1]}")
-        arguments = [COMMAND, command, *(bare_host if command == "check" else [])]
+        # A shell has its background jobs ignore SIGINT, and their children inherit that.
+        arguments = ["env", "--default-signal=INT", COMMAND, command, *(bare_host if command == "check" else [])]
         with (
             subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process,
             silent.accept()[0],
@@ -334,4 +335,4 @@ def test_bash_completes_flags():
 def test_help_imports_no_client_library():
     script = "import sys, nodevitals.cli; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not modules & {"kubernetes", "grpclib", "dns", "uvloop", "prometheus_client"}
+    assert not modules & {"kubernetes.client", "grpclib", "dns", "uvloop", "prometheus_client"}

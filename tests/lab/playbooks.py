@@ -30,6 +30,9 @@ def _environment():
     environment = {"ANSIBLE_HOME": home, "ANSIBLE_PIPELINING": "1", "ANSIBLE_NOCOLOR": "1", "LC_ALL": "C.UTF-8"}
     install = [BIN / "ansible-galaxy", "collection", "install", "--no-deps", "--offline", ROOT]
     subprocess.run(install, env=os.environ | environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    # By default Ansible looks for results a thousand times a second, which takes a fifth of a core.
+    Path(home, "ansible.cfg").write_text("[defaults]\ninternal_poll_interval = 0.01\n")
+    environment["ANSIBLE_CONFIG"] = f"{home}/ansible.cfg"
     # kubernetes.core keeps what it has discovered of an API in the temporary folder.
     return environment | {"TMPDIR": home}
 

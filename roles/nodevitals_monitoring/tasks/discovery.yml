@@ -87,6 +87,12 @@
         enabled: false
         state: stopped
 
+    - name: Forget any failure of it  # noqa: command-instead-of-module (the module has no reset-failed)
+      ansible.builtin.command: systemctl reset-failed nodevitals-discovery
+      changed_when: false
+      # systemd has already forgotten a unit that did not fail.
+      failed_when: false
+
     - name: Remove its unit
       ansible.builtin.file:
         path: "{{ __nodevitals_monitoring_unit }}"
