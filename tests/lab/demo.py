@@ -16,6 +16,9 @@ from tests.lab.processes import COMMAND, QUICK, Running
 from tests.lab.workload import DAEMON_SETS, Pod, daemon_set, manifest, ready_endpoints
 from tests.waiting import wait_for, wait_until_equal
 
+# Longer than the agents' grace period and the alerts' waits together.
+CHURN_SECONDS = 40
+
 
 def heading(text):
     print(f"\n== {text}", flush=True)
@@ -35,6 +38,16 @@ class Demo:
 
     def wait_until_healthy(self):
         return wait_for(lambda: (done := self.status()).returncode == 0 and done.stdout, "all to be well", timeout=120)
+
+    def churn(self):
+        heading(f"No fault: for {CHURN_SECONDS} s, pods come and go")
+        until, count = time.monotonic() + CHURN_SECONDS, 0
+        while time.monotonic() < until:
+            for pod in [Pod.create(self.lab, manifest(f"passing-{count}-{node}", node)) for node in NODES]:
+                pod.wait_until_running().delete()
+                count += 1
+        assert self.stack.notifications == [], self.stack.notifications
+        show("quiet", f"{count} pods, and no alert")
 
     def follow(self, title, fault, alert, names):
         """`names` is what `nodevitals status` has to say for the fault to count as traced."""
@@ -98,7 +111,7 @@ def say_how_to_reach_it(lab, stack, cleanup):
     inside = f"sudo LAB={lab.name} {(HERE / 'cluster.sh').relative_to(ROOT)} run"
     show("status", f"{inside} {COMMAND} status")
     show("kubectl", f"{inside} kubectl get pods -A")
-    show("silences", f"{inside} amtool --alertmanager.url {stack.alertmanager_url} alert")
+    show("Alertmanager", f"{inside} amtool --alertmanager.url {stack.alertmanager_url} alert")
 
 
 def demonstrate(lab, cleanup, *, pause):
@@ -117,6 +130,7 @@ def demonstrate(lab, cleanup, *, pause):
     shop, [agent] = Pod(lab, ready_endpoints(lab, "shop")[0]), installation.pods(lab, "agent", "n2")
     demo = Demo(lab, stack, pause=pause)
     print("\n   $ nodevitals status\n" + textwrap.indent(demo.wait_until_healthy(), "   "), end="")
+    demo.churn()
     if pause:
         say_how_to_reach_it(lab, stack, cleanup)
     demo.wait_for_the_person("All is well. Enter starts the first fault")
