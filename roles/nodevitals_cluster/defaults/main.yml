@@ -19,10 +19,10 @@ nodevitals_cluster_agent_priority_class: system-node-critical
 nodevitals_cluster_agent_max_unavailable: 10%
 # No CPU limits: a throttled agent would time healthy probes out. The memory limits leave room for `nodevitals check`.
 nodevitals_cluster_agent_resources:
-  requests: {cpu: 10m, memory: 80Mi}
+  requests: {cpu: 10m, memory: 64Mi}
   limits: {memory: 256Mi}
 nodevitals_cluster_dns_agent_resources:
-  requests: {cpu: 5m, memory: 64Mi}
+  requests: {cpu: 5m, memory: 48Mi}
   limits: {memory: 160Mi}
 nodevitals_cluster_single_pod: false
 nodevitals_cluster_host_agents: false

@@ -72,11 +72,11 @@ argument_specs:
       nodevitals_cluster_agent_resources:
         description: Requests and limits of the agent on the host's network.
         type: dict
-        default: {requests: {cpu: 10m, memory: 80Mi}, limits: {memory: 256Mi}}
+        default: {requests: {cpu: 10m, memory: 64Mi}, limits: {memory: 256Mi}}
       nodevitals_cluster_dns_agent_resources:
         description: Requests and limits of the DNS agent.
         type: dict
-        default: {requests: {cpu: 5m, memory: 64Mi}, limits: {memory: 160Mi}}
+        default: {requests: {cpu: 5m, memory: 48Mi}, limits: {memory: 160Mi}}
       nodevitals_cluster_single_pod:
         description: Check DNS from the agent on the host's network. That saves a pod, and misses faults of the pod network.
         type: bool
