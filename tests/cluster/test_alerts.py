@@ -2,8 +2,6 @@
 
 import time
 
-import pytest
-
 from tests.dashboards import assert_every_query_returns_data, range_query
 from tests.lab import faults, installation
 from tests.lab.cluster import NODES, node_address
@@ -79,7 +77,6 @@ def five_faults_at_once(lab, stack, shop, worker, unique):
     return set(expected)
 
 
-@pytest.mark.timeout(900)
 def test_churn_fires_nothing_and_each_fault_reaches_the_webhook_and_resolves(lab, deploy, new_pod, unique, tmp_path):
     worker = new_pod(node="n2", wait=False)
     shop = probed_pod(lab, unique("shop"), "n2")

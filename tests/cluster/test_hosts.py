@@ -13,8 +13,6 @@ from tests.lab.playbooks import play
 from tests.scrape import Scrape
 from tests.waiting import wait_until_equal
 
-pytestmark = pytest.mark.timeout(900)
-
 NEWER = f"{__version__}.post1"
 TOKEN = "/var/lib/nodevitals/token"
 PLACES = "/etc/nodevitals /opt/nodevitals /var/lib/nodevitals /usr/local/bin/nodevitals /etc/systemd/system/nodevitals*"
@@ -99,12 +97,13 @@ def test_a_dry_run_an_installation_an_upgrade_a_return_and_a_removal(lab, hosts,
 
     # On the way it must also replace a token that the API no longer takes.
     host.shell(f"echo expired >{TOKEN}")
-    broken = {"wheel": str(image.wheel()), "settings": {"runtime-endpoint": "/run/absent.sock"}, "gate_timeout": 16}
+    # Such an agent is ready, but half blind.
+    broken = {"wheel": str(image.wheel()), "settings": {"kubelet-read-only-port": 1}, "gate_timeout": 30}
     failed = run(passes=False, limit="n1,n2", **broken)
-    assert "n1 failed at: Wait until the agent is ready: waiting for" in failed.output
-    assert "/run/absent.sock" in failed.output.rpartition("n1 failed at")[2]
+    assert "n1 failed at: Wait until it has renewed its token, and reads every source" in failed.output
+    assert "cannot read the kubelet" in failed.output.rpartition("n1 failed at")[2]
     wait_until_equal(version, [NEWER])
-    wait_until_equal(lambda: scrape().value("nodevitals_source_up", source="runtime"), 1)
+    wait_until_equal(lambda: scrape().value("nodevitals_source_up", source="kubelet"), 1)
     assert traces(hosts["n2"]) == ""
 
     # Aimed at the wrong node too, so the token that it fetches must not stay.

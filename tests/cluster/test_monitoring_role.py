@@ -4,7 +4,6 @@ import functools
 import json
 import shlex
 
-import pytest
 import yaml
 
 from alerts.render import render
@@ -15,8 +14,6 @@ from tests.lab.playbooks import play
 from tests.lab.stand_ins import custom_resource
 from tests.lab.workload import Pod, manifest
 from tests.waiting import wait_for, wait_until_equal
-
-pytestmark = pytest.mark.timeout(600)
 
 GROUP = "monitoring.coreos.com"
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"

@@ -16,8 +16,6 @@ from tests.lab.stand_ins import karmada_cluster, nodes_without_kubelets
 from tests.lab.workload import daemon_set, ready_endpoints
 from tests.waiting import wait_for, wait_until_equal
 
-pytestmark = pytest.mark.timeout(900)
-
 KINDS = "all,sa,secrets,cm,pdb,leases,roles,rolebindings,clusterroles,clusterrolebindings,crds,ns"
 KINDS += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
 

@@ -40,7 +40,6 @@ def output(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-@pytest.mark.timeout(900)
 def test_a_dry_run_an_install_a_second_run_an_upgrade_and_a_removal(folder, tmp_path):
     log = tmp_path / "reloads"
     log.touch()

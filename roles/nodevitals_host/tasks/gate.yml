@@ -14,7 +14,7 @@
 - name: Wait until it has renewed its token, and reads every source that it did before
   vars:
     metrics: "{{ __nodevitals_host_metrics.content | default('') }}"
-    read_before: "{{ __nodevitals_host_before.content | default('') | regex_findall('source_up{source=.(\\w+).} 1') }}"
+    read_before: "{{ __nodevitals_host_before.content | default('') | regex_findall('source_up{source=.([a-z]+).} 1') }}"
   ansible.builtin.uri:
     url: "{{ __nodevitals_host_url }}/metrics"
     use_proxy: false
@@ -23,13 +23,13 @@
   register: __nodevitals_host_metrics
   until:
     - metrics is search('resource="serviceaccounts/token",result="success".*} [1-9]')
-    - metrics | regex_findall('source_up{source=.(\\w+).} 0') | intersect(read_before) == []
+    - metrics | regex_findall('source_up{source=.([a-z]+).} 0') | intersect(read_before) == []
   delay: 2
   retries: "{{ nodevitals_host_gate_timeout | int // 2 }}"
 
 - name: Name the sources that it cannot read
   vars:
-    blind: "{{ __nodevitals_host_metrics.content | regex_findall('source_up{source=.(\\w+).} 0') }}"
+    blind: "{{ __nodevitals_host_metrics.content | regex_findall('source_up{source=.([a-z]+).} 0') }}"
   ansible.builtin.debug:
     msg: "Warning: the agent cannot read: {{ blind | join(', ') }}. For the cause: journalctl --unit nodevitals-agent"
   when: blind != []

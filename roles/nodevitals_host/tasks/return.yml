@@ -9,7 +9,7 @@
 
 - name: Read the agent's last words
   ansible.builtin.command:
-    argv: [journalctl, --unit=nodevitals-agent.service, --lines=8, --output=cat, --no-pager]
+    argv: [journalctl, --unit=nodevitals-agent.service, --lines=20, --output=cat, --no-pager]
   register: __nodevitals_host_journal
   changed_when: false
   failed_when: false
