@@ -1,14 +1,15 @@
 """The controller on a stand-in for a large cluster. It needs no lab. Run: python -m benchmarks.controller_cost"""
 
-import json
 import socket
 import subprocess
 import tempfile
 import time
 import urllib.request
+from pathlib import Path
 
 from benchmarks.large_cluster import DAEMON_SETS, PODS_PER_NODE, LargeCluster, pod
 from benchmarks.usage import cpu_seconds, resident_mib
+from tests.integration.api_stand_in import kubeconfig
 from tests.lab.processes import COMMAND
 from tests.scrape import Scrape
 from tests.waiting import wait_until_equal
@@ -47,16 +48,10 @@ def measure(api, nodes, pid, port):
 
 
 def run(nodes):
-    with LargeCluster(nodes) as api, tempfile.NamedTemporaryFile("w") as kubeconfig:
-        contexts, clusters = (
-            [{"name": "a", "context": {"cluster": "a"}}],
-            [{"name": "a", "cluster": {"server": api.url}}],
-        )
-        json.dump({"current-context": "a", "contexts": contexts, "clusters": clusters}, kubeconfig)
-        kubeconfig.flush()
+    with LargeCluster(nodes) as api, tempfile.TemporaryDirectory() as folder:
         port = free_port()
         flags = (
-            f"--kubeconfig={kubeconfig.name}",
+            f"--kubeconfig={kubeconfig(Path(folder, 'kubeconfig'), a=api.url)}",
             f"--listen=127.0.0.1:{port}",
             "--leader-elect=off",
             "--log-level=warning",

@@ -4,10 +4,10 @@ import contextlib
 import http.server
 import json
 import queue
-import socket
-import threading
 from collections import defaultdict
 from urllib.parse import parse_qs, urlsplit
+
+from tests.loopback import LoopbackServer
 
 DAEMON_SETS, PODS_PER_NODE = 10, 30
 _TIME = "2026-01-01T00:00:00Z"
@@ -133,10 +133,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class LargeCluster(http.server.ThreadingHTTPServer):
+class LargeCluster(LoopbackServer):
     def __init__(self, nodes):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
         self.events = defaultdict(queue.Queue)
         self.objects = {
             "nodes": (nodes, lambda n: _NODE % {"n": n}),
@@ -144,11 +142,4 @@ class LargeCluster(http.server.ThreadingHTTPServer):
             "daemonsets": (DAEMON_SETS, lambda n: _DAEMON_SET % {"n": n}),
             "pods": (nodes * PODS_PER_NODE, pod),
         }
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def server_bind(self):
-        socket.socket.bind(self.socket, self.server_address)  # the base class would look the address up
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(_Handler)

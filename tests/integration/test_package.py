@@ -1,6 +1,5 @@
 """The package as a user gets it."""
 
-import json
 import subprocess
 import sys
 import zipfile
@@ -11,6 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 
 from nodevitals import __version__
 from nodevitals.rpc import cri_pb2, health_pb2
+from tests.integration.api_stand_in import kubeconfig
 from tests.lab.cluster import OWN_CRDS, ROOT, UPSTREAM_CRDS
 from tests.lab.processes import COMMAND
 
@@ -38,12 +38,7 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
 
 
 def test_a_dns_only_agent_imports_nothing_of_the_other_checks(tmp_path):
-    kubeconfig = {
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
-        "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:1"}}],
-    }
-    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+    kubeconfig(tmp_path / "kubeconfig", a="http://127.0.0.1:1")
     script = """if True:
         import sys
         from nodevitals import agent
@@ -69,13 +64,9 @@ def test_only_a_kubeconfig_brings_in_the_heavy_half_of_the_kubernetes_package():
     assert run(sys.executable, "-c", script).stdout == "[]\nWatch load_config\n"
 
 
-def test_a_kubeconfig_may_come_through_a_pipe():
-    kubeconfig = {
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
-        "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:1"}}],
-    }
-    done = run(COMMAND, "cleanup", "--kubeconfig", "/dev/stdin", input=json.dumps(kubeconfig))
+def test_a_kubeconfig_may_come_through_a_pipe(tmp_path):
+    content = kubeconfig(tmp_path / "kubeconfig", a="http://127.0.0.1:1").read_text()
+    done = run(COMMAND, "cleanup", "--kubeconfig", "/dev/stdin", input=content)
     assert (done.returncode, done.stderr) == (2, "Error: cannot list podprobemarkers: connection refused\n")
 
 

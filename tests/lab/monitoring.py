@@ -6,9 +6,7 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
-import threading
 import time
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -18,6 +16,7 @@ import yaml
 from alerts.render import VARIABLES, render
 from tests.lab.cluster import HOME, HUB
 from tests.lab.playbooks import play
+from tests.loopback import LoopbackServer
 from tests.waiting import wait_for
 
 DEBIAN = HOME / "tools/debian"
@@ -106,7 +105,7 @@ def alertmanager_command(folder, address):
     ]
 
 
-class Webhook(http.server.ThreadingHTTPServer):
+class Webhook(LoopbackServer):
     """Stands where the pager and the ticket system would."""
 
     class _Handler(http.server.BaseHTTPRequestHandler):
@@ -120,20 +119,12 @@ class Webhook(http.server.ThreadingHTTPServer):
             pass
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), self._Handler)
         self.notifications = []
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def server_bind(self):
-        socket.socket.bind(self.socket, self.server_address)  # the base class would look the address up
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(self._Handler)
 
     def alertmanager_config(self):
         """What a user has before the role runs."""
-        hook = [{"url": f"http://127.0.0.1:{self.socket.getsockname()[1]}/"}]
+        hook = [{"url": f"{self.url}/"}]
         receivers = [{"name": name, "webhook_configs": hook} for name in ("pager", "tickets")]
         return yaml.safe_dump({"route": {"receiver": "tickets"}, "receivers": receivers})
 

@@ -11,6 +11,7 @@ from nodevitals.cluster_dns.store import NAME as VERDICT
 from nodevitals.kube.api import Api, ApiError
 from nodevitals.kube.conditions import remove_conditions
 from nodevitals.kube.objects import (
+    COMPONENT_LABEL,
     DAEMON_SET_CONDITION,
     NODE_CONDITIONS,
     OURS,
@@ -53,7 +54,7 @@ async def in_cluster(api: Api, writers: Collection[str], *, namespace: str, node
         return Leftover(kind, f"{metadata.namespace}/{metadata.name}", remove)
 
     for lease in await api.list(LEASES.within(namespace), OURS, _Labelled):
-        writer = lease.metadata.labels.get("app.kubernetes.io/component")
+        writer = lease.metadata.labels.get(COMPONENT_LABEL)
         if writer in writers and node in ("", lease.spec.holder_identity):
             found.append(deletion("Leases", LEASES, lease.metadata))
     if "controller" in writers and not node:

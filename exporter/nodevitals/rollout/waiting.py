@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from nodevitals.kube.api import Api, ApiError
 from nodevitals.kube.nodes import WireNode, node_record
-from nodevitals.kube.objects import NODE_CONDITIONS, OURS, Record
+from nodevitals.kube.objects import COMPONENT_LABEL, NODE_CONDITIONS, OURS, Record
 from nodevitals.kube.resources import DAEMON_SETS, DEPLOYMENTS, EVENTS, NODES, PODS
 from nodevitals.rollout.progress import Progress, RollingPod, Workload, obstacle, progress
 from nodevitals.text import clip
 
 _PODS_EXPLAINED = 10
-_COMPONENT = "app.kubernetes.io/component"
 
 
 class Outcome(NamedTuple):
@@ -73,7 +72,8 @@ async def _unfinished(api: Api, namespace: str) -> list[tuple[Workload, Progress
     pods = await api.list(PODS.within(namespace), OURS, RollingPod)
 
     def pods_of(workload: Workload) -> list[RollingPod]:
-        return [pod for pod in pods if pod.metadata.labels.get(_COMPONENT) == workload.metadata.labels.get(_COMPONENT)]
+        component = workload.metadata.labels.get(COMPONENT_LABEL)
+        return [pod for pod in pods if pod.metadata.labels.get(COMPONENT_LABEL) == component]
 
     return [(workload, progress(workload, pods_of(workload), ready_nodes)) for workload in workloads]
 
