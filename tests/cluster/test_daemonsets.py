@@ -184,8 +184,8 @@ def test_a_heartbeat_causes_no_work_and_a_selector_limits_what_counts(lab, start
 @contextlib.contextmanager
 def upstreams_crd(lab):
     file = UPSTREAM_CRDS / "apps.kruise.io_daemonsets.yaml"
-    lab.install_crd(file)
     try:
+        lab.install_crd(file)
         yield
     finally:
         lab.kubectl("delete", "-f", file)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import yaml
 
+from tests.waiting import wait_for
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
@@ -79,8 +81,14 @@ class Lab:
         )
 
     def install_crd(self, file):
-        self.kubectl("apply", "--server-side", "-f", file)
-        self.kubectl("wait", "--for", "condition=Established", "-f", file)
+        for name in self.kubectl("apply", "--server-side", "-f", file, "-o", "name").split():
+            self.wait_until_served(name.partition("/")[2])
+
+    def wait_until_served(self, crd):
+        """`kubectl wait` fails on a CRD that has no conditions yet, and the first requests to a new one get 429."""
+        spec = self.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{crd}")["spec"]
+        [version] = [each["name"] for each in spec["versions"] if each["storage"]]
+        wait_for(lambda: self.get(f"/apis/{spec['group']}/{version}/{spec['names']['plural']}"), f"{crd} to be served")
 
     def remove_crd(self):
         self.kubectl("delete", "--ignore-not-found", "-f", OWN_CRDS)

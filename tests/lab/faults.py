@@ -68,8 +68,8 @@ def dns_dropped(lab, node, which=""):
 
 def kubelet_cut_off(lab, node):
     """Cuts the node from the API server, but for pods, which reach it through its Service."""
-    rule = "meta l4proto tcp ct original proto-dst 6443 drop"
-    return _firewall(lab, node, output=rule, input=rule)
+    # Not by a connection's direction: one that is older than connection tracking may be recorded the wrong way round.
+    return _firewall(lab, node, output="tcp dport 6443 drop", input="tcp sport 6443 ct status & dnat == 0 drop")
 
 
 def agent_cut_off(lab, node):

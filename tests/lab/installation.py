@@ -44,6 +44,7 @@ def remove_processes(lab):
         lab.api("DELETE", f"{APPS}/{kind}")
     wait_for(lambda: not lab.api("DELETE", OWN_PODS)["items"], "our pods to go", timeout=120)
     lab.api("DELETE", "/api/v1/namespaces/nodevitals/serviceaccounts/nodevitals-host-agent")
+    lab.api("DELETE", "/api/v1/namespaces/nodevitals/secrets/nodevitals-karmada")
     for node in NODES:
         for condition_type in CONDITIONS:
             if lab.condition(node, condition_type):

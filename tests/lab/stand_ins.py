@@ -26,7 +26,7 @@ def custom_resource(lab, group, kind, *, scope, version="v1alpha1"):
         }
     )
     try:
-        lab.kubectl("wait", "--for", "condition=Established", f"crd/{name}")
+        lab.wait_until_served(name)
         yield
     finally:
         lab.kubectl("delete", "crd", name)
