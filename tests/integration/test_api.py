@@ -92,6 +92,25 @@ async def test_retry_after_is_honoured(serve):
     assert await watch.step() == 17
 
 
+async def test_a_429_while_a_new_crds_storage_starts_is_retried_without_a_word(serve, caplog):
+    starting = response(429, {"message": "storage is (re)initializing"}, Retry_After=1)
+    watch, _ = await watching(serve, starting, listing("a"), starting, stream())
+    for _ in range(2):
+        assert await watch.step() >= 1
+        assert (watch.current, watch.error) == (False, "")
+    await watch.step()
+    assert (watch.current, caplog.records) == (True, [])
+
+
+async def test_a_429_that_lasts_is_a_fault(serve):
+    watch, _ = await watching(serve, response(429, {"message": "too many requests"}))
+    errors = []
+    for _ in range(8):
+        await watch.step()
+        errors.append(watch.error)
+    assert (errors[0], errors[-1]) == ("", "cannot list pods: HTTP 429: too many requests")
+
+
 async def test_a_409_is_retried_with_the_latest_state_and_the_spec_is_untouched(serve, run_loops):
     subject = probe()
 

@@ -15,10 +15,14 @@ class ApiHealth(Part):
     def __init__(self, nodes: Watch[Any]) -> None:
         self._nodes = nodes
 
+    @property
+    def _up(self) -> bool:
+        return self._nodes.synced and not self._nodes.error
+
     def section(self) -> Section:
-        if self._nodes.current:
+        if self._up:
             return Section("API server", Tone.GOOD, "Up")
         return Section("API server", Tone.BAD, "Down", note=self._nodes.error or "It has not been read yet.")
 
     def collect(self) -> Iterator[Metric]:
-        yield source_up({"apiserver": self._nodes.current})
+        yield source_up({"apiserver": self._up})

@@ -24,6 +24,9 @@ T = TypeVar("T")
 SILENCE = 75.0
 _SHORTEST_WATCH, _LONGEST_WATCH = 300, 600
 _RECONNECT_GAP = 1.0
+# Our version has been compacted; or the server is busy, or is filling its cache, as it does for each new CRD.
+_ROUTINE = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
+_PATIENCE = 20.0
 
 
 class _Event(Record, frozen=True):
@@ -65,6 +68,7 @@ class Watch(Generic[T]):
         self._silence = silence
         self._version = ""
         self._backoff = Backoff(cap=30)
+        self._failing_since = 0.0
         self._trouble = Trouble("watch", resource=str(resource))
         self._subscribers: list[Callable[[], None]] = []
         self._object_subscribers: list[Callable[[T | None, T | None], None]] = []
@@ -127,8 +131,12 @@ class Watch(Generic[T]):
             # A watch that lasted was no part of a run of failures.
             if self.current and time.monotonic() - started > self._silence:
                 self._backoff.reset()
-            self._recover_from(error)
-            return self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+            if not self._backoff.failing:
+                self._failing_since = time.monotonic()
+            wait = self._backoff.failed(time.monotonic(), at_least=error.retry_after)
+            patient = self._backoff.retry_at < self._failing_since + _PATIENCE
+            self._recover_from(error, quietly=patient and error.status in _ROUTINE)
+            return wait
         except Exception:
             self.current, self.error, self._version = False, "internal error", ""
             raise
@@ -187,11 +195,13 @@ class Watch(Generic[T]):
             self._put(uid, item)
         self.synced = True
 
-    def _recover_from(self, error: ApiError) -> None:
+    def _recover_from(self, error: ApiError, *, quietly: bool = False) -> None:
         if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT, HTTPStatus.NOT_FOUND):
             self._version = ""
-        if error.status == HTTPStatus.GONE and not self._backoff.failing:
-            return  # routine: our version has been compacted, and the relist follows in a moment
+        if quietly:
+            self.current = False
+            self._notify()
+            return
         message = str(error)
         if error.status == HTTPStatus.NOT_FOUND:
             self.unserved = True

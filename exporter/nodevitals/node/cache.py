@@ -120,7 +120,7 @@ class PodCache(Part):
 
     async def _watched_pods(self) -> dict[str, Pod]:
         if not self._api_pods.current:
-            raise SourceError(self._api_pods.error)
+            raise SourceError(self._api_pods.error or "the watch of Pods is catching up")
         return self._by_node_uid(self._api_pods.objects.values())
 
     async def _listed_pods(self) -> dict[str, Pod]:
