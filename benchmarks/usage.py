@@ -1,15 +1,25 @@
-"""What a process has used, from /proc."""
+"""What a process has used."""
 
+import ctypes
 import os
 import re
+import time
 from pathlib import Path
 
 
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, living and ended. /proc would round to 10 ms."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
 
 
-def resident_mib(pid, *, peak=False):
+def machine_cpu_seconds() -> float:
+    user, nice, system, _, _, hard, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mib(pid: int, *, peak: bool = False) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) / 1024

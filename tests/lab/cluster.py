@@ -44,6 +44,19 @@ def node_address(node):
     return f"10.77.0.1{node[1:]}"
 
 
+@contextlib.contextmanager
+def in_network(namespace):
+    """Moves this thread into the network namespace of that file, and back."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with Path("/proc/thread-self/ns/net").open() as own, namespace.open() as other:
+        if libc.setns(other.fileno(), _CLONE_NEWNET):
+            raise RuntimeError(f"cannot enter {namespace}: {os.strerror(ctypes.get_errno())}")
+        try:
+            yield
+        finally:
+            libc.setns(own.fileno(), _CLONE_NEWNET)
+
+
 class Lab:
     def __init__(self, name):
         self.name = name
@@ -93,17 +106,8 @@ class Lab:
     def remove_crd(self):
         self.kubectl("delete", "--ignore-not-found", "-f", OWN_CRDS)
 
-    @contextlib.contextmanager
     def network(self):
-        """Moves this thread into the lab's network, and back."""
-        libc = ctypes.CDLL(None, use_errno=True)
-        with Path("/proc/thread-self/ns/net").open() as own, Path("/run/netns", self.name).open() as lab:
-            if libc.setns(lab.fileno(), _CLONE_NEWNET):
-                raise RuntimeError(f"cannot enter the lab: {os.strerror(ctypes.get_errno())}")
-            try:
-                yield
-            finally:
-                libc.setns(own.fileno(), _CLONE_NEWNET)
+        return in_network(Path("/run/netns", self.name))
 
     def http(self, url, *, method="GET", body=None, headers=None):
         """The status and the text. It signs in as the administrator, unless the headers hold a token."""
@@ -141,11 +145,11 @@ class Lab:
         events = self.get(f"/api/v1/events?fieldSelector=reason={reason}")["items"]
         return [event for event in events if containing in event["message"] + event["involvedObject"]["name"]]
 
-    def requests(self, command):
+    def requests(self, command, node=""):
         """(verb, resource) of each request that agents or controllers have made, from the API server's audit log."""
         lines = (self.state / "audit.log").read_text().split("\n")[:-1]
         user = re.compile(f'"username":"system:serviceaccount:nodevitals:nodevitals-(dns-)?{command}"')
-        entries = [json.loads(line) for line in lines if user.search(line)]
+        entries = [json.loads(line) for line in lines if user.search(line) and (not node or f'["{node}"]' in line)]
         return [
             (entry["verb"], "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))))
             for entry in entries

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from tests.lab.cluster import HERE, HOME, ROOT
@@ -40,8 +41,10 @@ def _cached(*sources):
             with (path.parent / f"{fill.__name__}.lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not path.exists():
+                    # Another checkout may be using a recent one.
                     for old in path.parent.glob(f"{fill.__name__}-*"):
-                        shutil.rmtree(old)
+                        if old.suffix or old.stat().st_mtime < time.time() - 3 * 3600:
+                            shutil.rmtree(old)
                     (unfinished := path.with_suffix(".unfinished")).mkdir()
                     fill(unfinished)
                     unfinished.rename(path)
