@@ -88,6 +88,7 @@ def _pod_cache_and_its_checks(shared: _Shared) -> Iterator[Part]:
             events=shared.events,
             findings=Findings(grace=settings.pods_grace, sandbox_grace=settings.sandbox_grace),
             period=settings.pods_period,
+            server_time=shared.api.now,
         )
 
 

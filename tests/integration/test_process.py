@@ -147,13 +147,14 @@ async def test_a_probe_that_hangs_or_crashes_never_overlaps_itself_and_delays_no
     assert await eventually(lambda: cancelled == [1])
 
 
-async def test_a_stored_success_that_no_agent_has_refreshed_is_not_exported():
+@pytest.mark.parametrize("age", [1000, -1000], ids=["old", "before the clock was set back"])
+async def test_a_stored_success_that_no_agent_has_refreshed_is_not_exported(age):
     probing, [fresh, old] = runner(None), ports(1, 2)
     probing.apply(
         ports(1, 2),
         {
             fresh: Result(State.SUCCEEDED, "", 0, time.time() - 500),
-            old: Result(State.SUCCEEDED, "", 0, time.time() - 1000),
+            old: Result(State.SUCCEEDED, "", 0, time.time() - age),
         },
     )
     assert [state for _, state in probing.states()] == [State.SUCCEEDED, State.UNKNOWN]

@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from unittest.mock import Mock
 
 import msgspec
@@ -12,6 +11,7 @@ from nodevitals.markers.blindness import BlindPods, blind_markers
 from nodevitals.markers.marker import WireMarker
 from nodevitals.markers.marker import marker as read
 from nodevitals.markers.records import WirePod, candidate
+from nodevitals.markers.reports import Reports
 from nodevitals.markers.selection import Selection
 from nodevitals.probes.schema import ProbeState
 from tests.unit import marker_cases
@@ -156,7 +156,7 @@ MARKED = replace(
 
 
 def patch(subject, state, message=""):
-    return marks.patch(subject, [MARKER], {"m#p": ProbeState("m#p", state, message)} if state else {}, wall=60)
+    return marks.patch(subject, [MARKER], {"m#p": ProbeState("m#p", state, message)} if state else {}, age=0, wall=60)
 
 
 def test_a_state_sets_its_policy_and_removes_the_others():
@@ -199,9 +199,9 @@ def test_nothing_is_written_when_nothing_differs_or_we_cannot_see(state, message
     ],
 )
 def test_a_marker_is_blind_where_it_has_marks_to_set_and_no_agent_to_go_by(state, message, age, blind):
-    probed = replace(ProbeState("m#p", state, message), last_probe_time=datetime.fromtimestamp(1000, UTC))
+    probed = ProbeState("m#p", state, message)
     markers = [MARKER, marker("metrics-only")]
-    assert blind_markers(markers, {"m#p": probed} if state else {}, wall=1000 + age) == [MARKER] * blind
+    assert blind_markers(markers, {"m#p": probed} if state else {}, age=age) == [MARKER] * blind
 
 
 async def test_pods_that_come_and_go_before_a_first_result_is_due_are_not_counted_as_blind(monkeypatch):
@@ -209,7 +209,7 @@ async def test_pods_that_come_and_go_before_a_first_result_is_due_are_not_counte
     selection = Selection(nodes)
     slow = probe(probe=TCP | {"periodSeconds": 10, "failureThreshold": 3}, podConditionType="a.io/ok")
     selection.marker_changed(None, marker(probes=[slow]))
-    blind, counts = BlindPods(selection, {}, nodes=lambda: nodes), []
+    blind, counts = BlindPods(selection, {}, Reports(), nodes=lambda: nodes), []
     selection.pod_changed(None, pod("stays"))
     for now in range(0, 60, 10):
         monkeypatch.setattr("nodevitals.markers.blindness.time", Mock(monotonic=lambda now=now: now))
@@ -228,19 +228,19 @@ def test_a_workloads_output_cannot_pass_for_our_blindness():
 def test_probes_that_share_a_condition_must_all_succeed_and_a_blind_one_changes_nothing(failing):
     markers = [marker(name, probes=[probe(podConditionType="a.io/ok")]) for name in "ab"]
     states = {name: ProbeState(name, "Succeeded") for name in ("a#p", "b#p")}
-    [condition] = marks.patch(MARKED, markers, states | {failing: ProbeState(failing, "Failed")}, wall=0)["status"][
-        "conditions"
-    ]
+    [condition] = marks.patch(MARKED, markers, states | {failing: ProbeState(failing, "Failed")}, age=0, wall=0)[
+        "status"
+    ]["conditions"]
     assert condition["status"] == "False"
     out_of_service = replace(MARKED, conditions={"a.io/ok": Condition("a.io/ok", "False")})
     assert (
         marks.patch(
-            out_of_service, markers, states | {failing: ProbeState(failing, "Unknown", "Cannot see: x")}, wall=0
+            out_of_service, markers, states | {failing: ProbeState(failing, "Unknown", "Cannot see: x")}, age=0, wall=0
         )
         == {}
     )
 
 
 def test_a_success_that_no_agent_stands_behind_sets_no_new_marks():
-    states = {"m#p": ProbeState("m#p", "Succeeded", last_probe_time=datetime.fromtimestamp(0, UTC))}
-    assert [bool(marks.patch(pod(), [MARKER], states, wall=wall)) for wall in (600, 700)] == [True, False]
+    states = {"m#p": ProbeState("m#p", "Succeeded")}
+    assert [bool(marks.patch(pod(), [MARKER], states, age=age, wall=0)) for age in (600, 700)] == [True, False]

@@ -14,7 +14,7 @@ TARGET = Target(container(), "10.0.0.5", 80)
 
 class Probing:
     def __init__(self, stored=None, **core):
-        self.probe, self.now, self.changes = probe(**core), NOW, ""
+        self.probe, self.wall, self.now, self.changes = probe(**core), NOW, 0, ""
         self.tracker = Tracker(stored or Result(State.UNKNOWN, "", NOW), self._changed, show_output=True)
 
     def _changed(self):
@@ -24,9 +24,9 @@ class Probing:
         """One letter for each round's outcome; returns one for the state after each."""
         states = ""
         for letter in outcomes:
-            self.now += 1
-            if self.tracker.begin(self.probe, target, self.now):
-                self.tracker.record(self.probe, Outcome(STATES[letter], letter), self.now)
+            self.wall, self.now = self.wall + 1, self.now + 1
+            if self.tracker.begin(self.probe, target, self.wall, self.now):
+                self.tracker.record(self.probe, Outcome(STATES[letter], letter), self.wall)
             states += self.tracker.result.state[0]
         return states
 
@@ -69,11 +69,24 @@ def test_the_initial_delay_runs_from_the_containers_start():
     assert Probing(initialDelaySeconds=4).rounds("FFSS", Target(container(started_at=NOW - 1))) == "UUSS"
 
 
-def test_a_clock_that_is_set_back_does_not_suspend_a_probe():
-    probing = Probing()
-    probing.rounds("S")
-    probing.now -= 3600
-    assert probing.rounds("F") == "F"
+@pytest.mark.parametrize("step", [-3600, 3600])
+@pytest.mark.parametrize("after", range(1, 7))
+def test_a_step_of_the_clock_moves_neither_the_initial_delay_nor_a_threshold(step, after):
+    probing, target = Probing(initialDelaySeconds=4, failureThreshold=3), Target(container(started_at=NOW))
+    states = probing.rounds("FFFSFFF"[:after], target)
+    probing.wall += step
+    assert states + probing.rounds("FFFSFFF"[after:], target) == "UUUSSSF"
+
+
+def test_a_container_that_started_in_the_future_is_waited_for_no_longer_than_its_delay():
+    assert Probing(initialDelaySeconds=2).rounds("SSS", Target(container(started_at=NOW + 3600))) == "UUS"
+
+
+@pytest.mark.parametrize(("outcomes", "changes"), [("SS", ""), ("FF", "UF")])
+def test_a_restart_after_the_clock_was_set_back_takes_no_pod_out_of_service_unless_it_fails(outcomes, changes):
+    probing = Probing(Result(State.SUCCEEDED, "", NOW + 3500, NOW - 50), failureThreshold=2)
+    probing.rounds(outcomes, Target(container(started_at=NOW + 3400)))
+    assert probing.changes == changes
 
 
 def test_a_stored_state_is_kept_until_a_threshold_says_otherwise():

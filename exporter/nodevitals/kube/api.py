@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -21,6 +22,7 @@ from nodevitals.families import counter
 from nodevitals.kube.credentials import authorization
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import Resource
+from nodevitals.kube.server_clock import ServerClock
 from nodevitals.parts import Part
 from nodevitals.settings.values import SettingsError
 from nodevitals.text import clip, describe
@@ -82,6 +84,11 @@ class Api(Part):
         self._client = RESTClientObject(load_configuration())
         self._field_manager = field_manager
         self._requests: Counter[tuple[str, ...]] = Counter()
+        self._clock = ServerClock(wall=time.time(), now=time.monotonic())
+
+    def now(self) -> float:
+        """By the server's clock, once it has answered."""
+        return self._clock.at(time.monotonic())
 
     @property
     def configuration(self) -> Configuration:
@@ -183,6 +190,7 @@ class Api(Part):
         # Both results exist from the first request on, so that rate() sees the first failure.
         for result in ("success", "error"):
             self._requests[verb, str(resource), result] += 0
+        asked_at = time.monotonic()
         try:
             async with asyncio.timeout(DEADLINE):
                 response = await in_thread(send_with_current_token)
@@ -193,6 +201,8 @@ class Api(Part):
         self._requests[verb, str(resource), "success" if succeeded else "error"] += 1
         if not succeeded:
             raise _refusal(f"cannot {verb} {resource}", response)
+        # Not from a refusal, which may be a proxy's.
+        self._clock.observe(response.headers.get("Date", ""), asked_at=asked_at, now=time.monotonic())
         return response
 
     def collect(self) -> Iterator[Metric]:

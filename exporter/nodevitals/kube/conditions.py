@@ -19,7 +19,7 @@ from nodevitals.text import clip, rfc3339
 
 async def write_conditions(api: Api, node_name: str, conditions: Iterable[Condition]) -> None:
     """Merged by type, so that other writers' conditions are neither read nor replaced."""
-    heartbeat = {"lastHeartbeatTime": rfc3339(time.time())}
+    heartbeat = {"lastHeartbeatTime": rfc3339(api.now())}
     body = {"status": {"conditions": [msgspec.to_builtins(each) | heartbeat for each in conditions]}}
     await api.patch(NODES.status, node_name, Patch.STRATEGIC, body)
 
@@ -54,7 +54,7 @@ class ConditionWriter(Part):
             fields = {"type": condition.type, "status": condition.status, "detail": condition.message}
             log.info("condition", extra=fields)
         self._latest[condition.type] = condition
-        self._pace.want(msgspec.structs.replace(condition, message=clip(condition.message)), wall=time.time())
+        self._pace.want(msgspec.structs.replace(condition, message=clip(condition.message)), wall=self._api.now())
         self._loop.wake()
 
     def is_stored(self, condition_type: str) -> bool:

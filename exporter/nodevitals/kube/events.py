@@ -59,7 +59,7 @@ class EventRecorder(Part):
         if len(self._queue) >= QUEUE_LENGTH or self._allowance(subject, reason).take(time.monotonic()):
             self._dropped += 1
             return
-        now = rfc3339(time.time())
+        now = rfc3339(self._api.now())
         self._queue.append(
             {
                 # Named here, so that a retry of a request that did arrive makes no second Event.

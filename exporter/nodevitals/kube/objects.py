@@ -1,5 +1,6 @@
 """The fields of API objects that we read. msgspec skips the rest without building it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -39,6 +40,18 @@ class Metadata(Record, frozen=True):
 
 class Object(Record, frozen=True):
     metadata: Metadata = Metadata()
+
+
+class Write(Record, frozen=True):
+    """An entry of managedFields. Its time is the API server's, and no node's."""
+
+    manager: str = ""
+    subresource: str = ""
+    time: datetime | None = None
+
+
+def latest(writes: Iterable[Write]) -> float | None:
+    return max((each.time.timestamp() for each in writes if each.time), default=None)
 
 
 class OwnerReference(Record, frozen=True):

@@ -12,6 +12,7 @@ from nodevitals.loops import Loop
 from nodevitals.markers.marker import Marker, MarkerProbe
 from nodevitals.markers.marks import has_expired
 from nodevitals.markers.records import NodeProbes
+from nodevitals.markers.reports import Reports
 from nodevitals.markers.selection import Selection
 from nodevitals.probes.outcome import is_blind
 from nodevitals.probes.schema import ProbeState
@@ -22,7 +23,7 @@ _TRANSIT = 5.0
 _MAX_SERIES = 1000
 
 
-def blind_markers(markers: Iterable[Marker], states: Mapping[str, ProbeState], *, wall: float) -> list[Marker]:
+def blind_markers(markers: Iterable[Marker], states: Mapping[str, ProbeState], *, age: float) -> list[Marker]:
     """Those of one pod's markers that have a mark to set, and nothing to go by."""
     return [
         marker
@@ -30,7 +31,7 @@ def blind_markers(markers: Iterable[Marker], states: Mapping[str, ProbeState], *
         if any(
             not (state := states.get(marker.full_name(probe)))
             or is_blind(state.state, state.message)
-            or has_expired(probe, state, wall)
+            or has_expired(probe, age)
             for probe in marker.probes
             if probe.pod_condition_type or probe.marker_policy
         )
@@ -51,11 +52,17 @@ def first_result_within(marker: Marker) -> float:
 
 class BlindPods:
     def __init__(
-        self, selection: Selection, node_probes: Mapping[str, NodeProbes], *, nodes: Callable[[], Iterable[str]]
+        self,
+        selection: Selection,
+        node_probes: Mapping[str, NodeProbes],
+        reports: Reports,
+        *,
+        nodes: Callable[[], Iterable[str]],
     ) -> None:
         """`nodes` names those that can be judged now."""
         self._selection = selection
         self._node_probes = node_probes
+        self._reports = reports
         self._nodes = nodes
         self._counts: dict[tuple[str, str, str], int] = {}
         self._blind_since: dict[tuple[str, str], float] = {}
@@ -69,7 +76,7 @@ class BlindPods:
             stored = self._node_probes.get(node)
             for pod, markers in self._selection.on_node(node):
                 states = stored.states.get(pod.uid, {}) if stored else {}
-                for marker in blind_markers(markers, states, wall=time.time()):
+                for marker in blind_markers(markers, states, age=self._reports.age(node, now)):
                     since = blind_since[pod.uid, marker.uid] = self._blind_since.get((pod.uid, marker.uid), now)
                     if now - since > first_result_within(marker):
                         counts[marker.namespace, marker.name, node] += 1

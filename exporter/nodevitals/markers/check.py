@@ -1,5 +1,6 @@
 """The markers check: routes each change to the writes that it may call for."""
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ from nodevitals.markers.blindness import BlindPods
 from nodevitals.markers.marker import Marker, WireMarker, marker
 from nodevitals.markers.pod_watches import PodWatches
 from nodevitals.markers.records import Candidate, NodeProbes, WireDeployment, WireNodeProbes
+from nodevitals.markers.reports import Reports
 from nodevitals.markers.section import NOT_READ, STANDING_DOWN, markers_section
 from nodevitals.markers.selection import Selection, runs_agents
 from nodevitals.markers.writers import Writers
@@ -38,10 +40,12 @@ class MarkersCheck(Check):
     def __init__(
         self, *, api: Api, nodes: Nodes, leadership: Leadership, events: EventRecorder, skipping: Skipping
     ) -> None:
+        self._api = api
         self._nodes = nodes
         self._leadership = leadership
         self._selection = Selection(nodes.by_name)
         self._node_probes: dict[str, NodeProbes] = {}
+        self._reports = Reports()
         self._was_writing = False
         self._markers = Watch(api, POD_PROBE_MARKERS, skipping.reader("podprobemarkers", WireMarker, marker), {})
         self._probes = Watch(
@@ -57,6 +61,7 @@ class MarkersCheck(Check):
             selection=self._selection,
             nodes=nodes.by_name,
             node_probes=self._node_probes,
+            reports=self._reports,
             markers=self._markers.objects.get,
             unseen=self._pods.unseen,
         )
@@ -64,7 +69,10 @@ class MarkersCheck(Check):
         self._marks = WorkQueue("marking pods", writers.pod_marks, per_second=100)
         self._statuses = WorkQueue("writing markers' status", writers.marker_status, per_second=10, gap=_STATUS_GAP)
         self._blind = BlindPods(
-            self._selection, self._node_probes, nodes=lambda: nodes.by_name if self._probes.current else ()
+            self._selection,
+            self._node_probes,
+            self._reports,
+            nodes=lambda: nodes.by_name if self._probes.current else (),
         )
 
         self._markers.subscribe_to_objects(self._marker_changed)
@@ -120,6 +128,7 @@ class MarkersCheck(Check):
             self._review_statuses(self._markers.objects.values())
 
     def _node_probes_changed(self, old: NodeProbes | None, new: NodeProbes | None) -> None:
+        self._reports.changed(old, new, server_time=self._api.now(), now=time.monotonic())
         if new:
             self._node_probes[new.node] = new
             for uid, states in new.states.items():

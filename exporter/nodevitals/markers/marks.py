@@ -14,14 +14,14 @@ Known = Sequence[tuple[MarkerProbe, ProbeState]]
 
 
 def patch(
-    pod: Candidate, markers: Iterable[Marker], states: Mapping[str, ProbeState], *, wall: float
+    pod: Candidate, markers: Iterable[Marker], states: Mapping[str, ProbeState], *, age: float, wall: float
 ) -> dict[str, Any]:
-    """A strategic merge patch of just the fields that differ. It is empty if none does."""
+    """A strategic merge patch of just the fields that differ. It is empty if none does. `age` is the states'."""
     known, undecided = [], []
     for marker in markers:
         for probe in marker.probes:
             # Our own blindness changes nothing: a restart of containerd must not empty a Service.
-            if (state := states.get(marker.full_name(probe))) and _speaks_for_the_pod(probe, state, wall):
+            if (state := states.get(marker.full_name(probe))) and _speaks_for_the_pod(probe, state, age):
                 known.append((probe, state))
             else:
                 undecided.append(probe)
@@ -39,15 +39,14 @@ def patch(
     return {"metadata": metadata, "status": {"conditions": conditions} if conditions else {}}
 
 
-def _speaks_for_the_pod(probe: MarkerProbe, state: ProbeState, wall: float) -> bool:
+def _speaks_for_the_pod(probe: MarkerProbe, state: ProbeState, age: float) -> bool:
     """A success that no agent stands behind leaves the marks that it once set, but sets no new ones."""
-    stale_success = state.state == State.SUCCEEDED and has_expired(probe, state, wall)
+    stale_success = state.state == State.SUCCEEDED and has_expired(probe, age)
     return not is_blind(state.state, state.message) and not stale_success
 
 
-def has_expired(probe: MarkerProbe, state: ProbeState, wall: float) -> bool:
-    probed_at = state.last_probe_time.timestamp() if state.last_probe_time else None
-    return is_expired(probed_at, period=probe.probe.get("periodSeconds", 1), wall=wall)
+def has_expired(probe: MarkerProbe, age: float) -> bool:
+    return is_expired(age, period=probe.probe.get("periodSeconds", 1))
 
 
 def _marks(known: Known, undecided: Iterable[MarkerProbe], kind: str) -> dict[str, str | None]:

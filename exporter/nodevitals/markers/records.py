@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import field
 
-from nodevitals.kube.objects import Condition, Container, Metadata, Object, PodIP, Record
+from nodevitals.kube.objects import Condition, Container, Metadata, Object, PodIP, Record, Write, latest
 from nodevitals.markers.marker import BUILT_IN_CONDITIONS, SEPARATOR
 from nodevitals.probes.schema import ProbeState, Status
 
@@ -82,7 +82,12 @@ class _RawSpec(Record, frozen=True):
     pod_probes: msgspec.Raw = msgspec.Raw(b"[]")
 
 
+class _ProbesMetadata(Metadata, frozen=True):
+    managed_fields: tuple[Write, ...] = ()
+
+
 class WireNodeProbes(Object, frozen=True):
+    metadata: _ProbesMetadata = _ProbesMetadata()
     spec: _RawSpec = _RawSpec()
     status: Status = Status()
 
@@ -93,6 +98,8 @@ class NodeProbes(Record, frozen=True):
     encoded_entries: bytes
     states: Mapping[str, Mapping[str, ProbeState]]
     """Of markers' probes, by pod uid and then by name."""
+    reported_at: float
+    """When the status was last written, by the API server's clock. The times in it are by the node's."""
 
     def entries(self) -> Entries:
         return msgspec.json.decode(self.encoded_entries, type=Entries)
@@ -103,7 +110,15 @@ def node_probes(wire: WireNodeProbes) -> NodeProbes:
         pod.uid: {state.name: state for state in pod.probe_states if SEPARATOR in state.name}
         for pod in wire.status.pod_probe_statuses
     }
-    return NodeProbes(wire.metadata.name, wire.metadata.resource_version, bytes(wire.spec.pod_probes), states)
+    metadata = wire.metadata
+    reported_at = latest(each for each in metadata.managed_fields if each.subresource == "status") or _last_run(wire)
+    return NodeProbes(metadata.name, metadata.resource_version, bytes(wire.spec.pod_probes), states, reported_at)
+
+
+def _last_run(wire: WireNodeProbes) -> float:
+    """For an object whose managedFields have been cleared, as a restore from a backup does."""
+    runs = (state.last_probe_time for pod in wire.status.pod_probe_statuses for state in pod.probe_states)
+    return max((each.timestamp() for each in runs if each), default=0.0)
 
 
 class _DeploymentSpec(Record, frozen=True):

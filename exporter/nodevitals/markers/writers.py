@@ -17,6 +17,7 @@ from nodevitals.logs import log
 from nodevitals.markers import entries, marks
 from nodevitals.markers.marker import Marker, MarkerStatus
 from nodevitals.markers.records import NodeProbes
+from nodevitals.markers.reports import Reports
 from nodevitals.markers.selection import Selection
 
 
@@ -30,6 +31,7 @@ class Writers:
     selection: Selection
     nodes: Mapping[str, NodeRecord]
     node_probes: Mapping[str, NodeProbes]
+    reports: Reports
     markers: Callable[[str], Marker | None]
     unseen: Collection[str]
 
@@ -60,7 +62,8 @@ class Writers:
         stored = self.node_probes.get(pod.node) if pod else None
         if not pod or not stored or pod.namespace in self.unseen or not self.may_write():
             return None
-        patch = marks.patch(pod, self.selection.markers_of(uid), stored.states.get(uid, {}), wall=time.time())
+        states, age = stored.states.get(uid, {}), self.reports.age(pod.node, time.monotonic())
+        patch = marks.patch(pod, self.selection.markers_of(uid), states, age=age, wall=self.api.now())
         # The status takes labels and annotations too, so we need no right to change a pod's spec.
         write = functools.partial(self.api.patch, PODS.within(pod.namespace).status, pod.name, Patch.STRATEGIC, patch)
         return write if patch else None

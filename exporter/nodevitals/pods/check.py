@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from prometheus_client import Metric
 
@@ -34,6 +34,7 @@ class PodsCheck(Check):
         events: EventRecorder,
         findings: Findings,
         period: float,
+        server_time: Callable[[], float],
     ) -> None:
         self._node = node
         self._cache = cache
@@ -41,6 +42,7 @@ class PodsCheck(Check):
         self._events = events
         self._findings = findings
         self._period = period
+        self._server_time = server_time
         self._started_at = time.monotonic()
         self._reread_at = -math.inf
         loop = Loop("pods", self.step)
@@ -75,7 +77,7 @@ class PodsCheck(Check):
 
     def _observe(self, view: NodeView) -> NodeView:
         stored = self._node.condition(report.CONDITION)
-        comparison = compare(view, wall=time.time())
+        comparison = compare(view, wall=self._server_time())
         for finding in self._findings.observe(
             comparison, view.taken_at, stored_message=stored.message if stored else ""
         ):

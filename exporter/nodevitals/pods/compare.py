@@ -91,6 +91,7 @@ class _Views:
 
 
 def compare(view: NodeView, *, wall: float) -> Comparison:
+    """`wall` is the API server's time, as deletionTimestamps are."""
     sources = frozenset(source for source, reading in view.readings.items() if not reading.error)
     if not view.kubelet_is_informed:
         sources -= {Source.KUBELET}

@@ -103,7 +103,8 @@ class Runner:
             result = result._replace(changed_at=previous.changed_at)
         self._listener.probed(probe.key, result)
         new = _Run(probe, result, self._listener, show_output=self._show_output)
-        new.tracker.expired = is_expired(result.probed_at, period=probe.period, wall=time.time())
+        # Either way round: a time in the future says that the clock was set back, and nothing of the age.
+        new.tracker.expired = is_expired(abs(time.time() - (result.probed_at or 0)), period=probe.period)
         # An edit must not hide that the container has changed too.
         new.tracker.target = run.tracker.target if run else None
         return new
@@ -135,7 +136,7 @@ class Runner:
         probe, target = run.probe, self._target(run.probe, view)
         if isinstance(target, Outcome):
             run.tracker.settle(target, time.time())
-        elif probe.handler and run.tracker.begin(probe, target, time.time()):
+        elif probe.handler and run.tracker.begin(probe, target, time.time(), time.monotonic()):
             started = time.monotonic()
             outcome = await self._run_handler(probe.handler, target, probe.timeout)
             self.metrics.ran(KINDS[type(probe.handler)], outcome.state, time.monotonic() - started)

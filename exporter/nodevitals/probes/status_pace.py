@@ -14,9 +14,9 @@ MESSAGE_GAP = 10.0
 """The same between writes for messages alone, and where a changing message's own interval starts."""
 
 
-def is_expired(probed_at: float | None, *, period: int, wall: float) -> bool:
-    """Whether a stored state has missed its refresh, so that no agent stands behind it."""
-    return wall - (probed_at or 0) > 1.1 * REFRESH + period
+def is_expired(age: float, *, period: int) -> bool:
+    """Whether a stored state of this age has missed its refresh, so that no agent stands behind it."""
+    return age > 1.1 * REFRESH + period
 
 
 @dataclass

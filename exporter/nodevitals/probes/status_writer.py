@@ -28,7 +28,7 @@ class StatusWriter:
         """For another object, or none, which holds `stored`."""
         newest = max((result.probed_at or 0.0 for result in stored.values()), default=time.time())
         # A restart does not postpone the refresh, nor do agents that start together refresh together.
-        wait = max(min(newest + REFRESH - time.time(), REFRESH), random.uniform(10, 60))
+        wait = max(REFRESH - abs(time.time() - newest), random.uniform(10, 60))
         self._pace = StatusPace(stored, refresh_at=time.monotonic() + wait, has_strays=has_strays)
         self._retry.backoff.reset()
         self._wake_at = math.inf

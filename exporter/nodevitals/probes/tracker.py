@@ -39,6 +39,7 @@ class Tracker:
         self._show_output = show_output
         self.target: Target | None = None
         self._past_delay = result.state is not State.UNKNOWN
+        self._started_at: float | None = None
         self._streak_of = State.UNKNOWN
         self._streak = 0
 
@@ -47,10 +48,15 @@ class Tracker:
         """What we vouch for."""
         return State.UNKNOWN if self.expired else self.result.state
 
-    def begin(self, probe: Probe, target: Target, wall: float) -> bool:
-        """Start a round; return whether the probe is to be run."""
+    def begin(self, probe: Probe, target: Target, wall: float, now: float) -> bool:
+        """Start a round; return whether the probe is to be run. `now` is monotonic."""
         container = target.container
-        if self._is_new(target):
+        if self._started_at is None or not self.target or self.target.container != container:
+            # Worked out once, so that a step of the clock neither cuts the delay short nor draws it out.
+            self._started_at = now - max(wall - container.started_at, 0)
+        if not self.target and container.started_at > wall + _STORED_PRECISION:
+            self.expired = True  # the clock was set back, so it cannot say which container the stored result is of
+        elif self._is_new(target):
             self._past_delay = False
             self.settle(Outcome(State.UNKNOWN, f"Container({container.name}) is new"), wall)
         self.target = target
@@ -58,8 +64,7 @@ class Tracker:
             self._past_delay = False
             self.settle(Outcome(State.FAILED, f"Container({container.name}) is Non-running"), wall)
             return False
-        # Latched, so that a clock that is set back cannot suspend a probe on its last success.
-        self._past_delay = self._past_delay or wall >= container.started_at + probe.initial_delay
+        self._past_delay = self._past_delay or now >= self._started_at + probe.initial_delay
         if not self._past_delay:
             self.settle(Outcome(State.UNKNOWN, "Waiting out initialDelaySeconds"), wall)
         return self._past_delay

@@ -1,8 +1,5 @@
 """The API, for someone who is waiting: it only reads, and does not wait twice for a server that is down."""
 
-import contextlib
-import time
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -21,17 +18,12 @@ class ReadOnlyApi(Api):
         self.outage = ""
         """Why no request can succeed, once that is known."""
         self._answered = False
-        self.clock_offset = 0.0
         try:
             super().__init__(lambda: load_configuration(kubeconfig, context=context), field_manager="")
             self.server: str = self.configuration.host
         except SettingsError as error:
             super().__init__(Configuration, field_manager="")
             self.server, self.outage = "", str(error)
-
-    def now(self) -> float:
-        """By the server's clock, once it has answered. Ours may be wrong."""
-        return time.time() + self.clock_offset
 
     async def _request(self, verb: str, resource: Resource, name: str = "", **options: Any) -> urllib3.HTTPResponse:
         if verb not in ("get", "list"):
@@ -51,11 +43,5 @@ class ReadOnlyApi(Api):
             if self.outage:
                 raise ApiError(self.outage) from None
             raise
-        if not self._answered:
-            with contextlib.suppress(ValueError):
-                # The header is rounded down to the second.
-                self.clock_offset = (
-                    parsedate_to_datetime(response.headers.get("Date", "")).timestamp() + 1 - time.time()
-                )
         self._answered = True
         return response

@@ -50,7 +50,7 @@ def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
 def _silence(probes: Probes, now: float) -> str:
     if not probes.succeeded and not probes.others:
         return "its probes have no status" if now - probes.changed_at > SETTLING else ""
-    if probes.refreshed_at and is_expired(probes.refreshed_at, period=probes.shortest_period, wall=now):
+    if probes.refreshed_at and is_expired(now - probes.refreshed_at, period=probes.shortest_period):
         return "the status of its probes is no longer refreshed"
     return ""
 

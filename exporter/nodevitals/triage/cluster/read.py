@@ -43,10 +43,10 @@ async def read(request: Request) -> Snapshot:
     context = request.context or current_context(request.kubeconfig)
     api = ReadOnlyApi(request.kubeconfig, context=context)
     snapshot = Snapshot(request=request, now=0.0, context=context or "", server=api.server)
-    reader, began = _Reader(api, snapshot), time.time()
+    reader, began = _Reader(api, snapshot), time.monotonic()
     await asyncio.gather(reader.nodes(), reader.probes(), reader.our_own(), reader.namespace())
     # The start, so that what was read early in a long listing does not seem older for it.
-    snapshot.now = began + api.clock_offset
+    snapshot.now = api.now() - (time.monotonic() - began)
     if api.outage:
         command = request.kubectl("cluster-info") if api.server else "kubectl config get-contexts"
         unread = [Item(Level.UNSEEN, "cannot_read", api.outage, next=command)]

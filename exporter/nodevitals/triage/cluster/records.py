@@ -1,7 +1,7 @@
 """What is kept of each object, so that no page of a list outlives its reading."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +10,7 @@ from nodevitals.daemonsets import records as daemon
 from nodevitals.daemonsets.schema import WireDaemonSet
 from nodevitals.kube.api import decode
 from nodevitals.kube.nodes import NodeRecord, node_record
-from nodevitals.kube.objects import COMPONENT_LABEL, DAEMON_SET_CONDITION, NODE_CONDITIONS
+from nodevitals.kube.objects import COMPONENT_LABEL, DAEMON_SET_CONDITION, NODE_CONDITIONS, latest
 from nodevitals.kube.retirement import checks_of
 from nodevitals.probes.outcome import State
 from nodevitals.probes.schema import PodProbeStatus, ProbeState
@@ -82,7 +82,7 @@ def node(raw: msgspec.Raw) -> Node:
     conditions = {_OUR_CONDITIONS[each.type]: each for each in wire.status.conditions if each.type in _OUR_CONDITIONS}
     ready = next((each.last_transition_time for each in wire.status.conditions if each.type == "Ready"), None)
     written_at = {
-        check: _latest(each for each in wire.metadata.managed_fields if check in checks_of(each.manager))
+        check: latest(each for each in wire.metadata.managed_fields if check in checks_of(each.manager))
         or seconds(conditions[check].last_heartbeat_time)
         or 0.0
         for check in NODE_CONDITIONS.keys() & conditions
@@ -93,7 +93,7 @@ def node(raw: msgspec.Raw) -> Node:
 def lease(raw: msgspec.Raw) -> Lease:
     wire = decode(raw, schema.Lease)
     metadata, spec = wire.metadata, wire.spec
-    renewed_at = _latest(each for each in metadata.managed_fields if each.manager.startswith("nodevitals-"))
+    renewed_at = latest(each for each in metadata.managed_fields if each.manager.startswith("nodevitals-"))
     component = metadata.labels.get(COMPONENT_LABEL, "")
     renewed_at = renewed_at or seconds(spec.renew_time) or 0.0
     return Lease(metadata.namespace, component, spec.holder_identity, renewed_at, spec.lease_duration_seconds)
@@ -112,7 +112,7 @@ def agent_set(raw: msgspec.Raw) -> AgentSet | None:
         with contextlib.suppress(ValueError):  # such an agent does not start, which its pod shows
             settings[key] = setting.value(environment.get(variable(key)) or setting.default)
     rolling = rollout.status.updated_number_scheduled < rollout.status.current_number_scheduled
-    changed_at = _latest(rollout.metadata.managed_fields) or 0.0
+    changed_at = latest(rollout.metadata.managed_fields) or 0.0
     return AgentSet(daemon_set, settings["checks"], settings["heartbeat"], rolling, changed_at) if daemon_set else None
 
 
@@ -147,17 +147,13 @@ def probes(raw: msgspec.Raw) -> Probes:
     ]
     writes = wire.metadata.managed_fields
     of_status = [each for each in writes if each.subresource == "status"]
-    ours = _latest(each for each in of_status if checks_of(each.manager))
+    ours = latest(each for each in of_status if checks_of(each.manager))
     return Probes(
         node=wire.metadata.name,
         listed=len(periods),
         succeeded=len(states) - len(others),
         others=others,
         shortest_period=min(periods, default=1),
-        changed_at=_latest(each for each in writes if not each.subresource) or 0.0,
-        refreshed_at=ours if ours == _latest(of_status) else None,
+        changed_at=latest(each for each in writes if not each.subresource) or 0.0,
+        refreshed_at=ours if ours == latest(of_status) else None,
     )
-
-
-def _latest(writes: Iterable[schema.Write]) -> float | None:
-    return max((each.time.timestamp() for each in writes if each.time), default=None)

@@ -6,14 +6,8 @@ from msgspec import field
 
 from nodevitals.daemonsets import schema as daemon
 from nodevitals.kube import nodes, objects
-from nodevitals.kube.objects import LabelledMetadata, Object, Record
+from nodevitals.kube.objects import LabelledMetadata, Object, Record, Write
 from nodevitals.probes.schema import Status
-
-
-class Write(Record, frozen=True):
-    manager: str = ""
-    subresource: str = ""
-    time: datetime | None = None
 
 
 class Metadata(LabelledMetadata, frozen=True):

@@ -98,7 +98,7 @@ class _Runs:
         if isinstance(target, Outcome):
             return target
         tracker = Tracker(Result(State.UNKNOWN, "", time.time()), lambda: None, show_output=False)
-        if not probe.handler or not tracker.begin(probe, target, time.time()):
+        if not probe.handler or not tracker.begin(probe, target, time.time(), time.monotonic()):
             return Outcome(tracker.result.state, tracker.result.message)
         async with self._commands if isinstance(probe.handler, Exec) else self._connections:
             if self.out_of_time:
