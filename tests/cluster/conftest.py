@@ -7,7 +7,7 @@ import os
 import pytest
 
 from tests.lab import installation
-from tests.lab.cluster import OWN_CRD, OWN_CRDS, UPSTREAM_CRD, Lab, missing_prerequisite
+from tests.lab.cluster import KUBERNETES, OWN_CRD, OWN_CRDS, UPSTREAM_CRD, Lab, missing_prerequisite
 from tests.lab.processes import QUICK, Agent, Controller
 from tests.lab.workload import Pod, manifest, remove_workloads
 
@@ -20,10 +20,13 @@ _suffixes = (f"{os.getpid()}-{number:03}" for number in itertools.count())
 def lab(request):
     if reason := missing_prerequisite():
         pytest.skip(reason)
-    lab, keep = Lab("nvlab" + os.environ.get("PYTEST_XDIST_WORKER", "")), request.config.getoption("--keep-lab")
+    lab = Lab(os.environ.get("LAB", "nvlab") + os.environ.get("PYTEST_XDIST_WORKER", ""))
+    keep = request.config.getoption("--keep-lab")
     try:
         if not (keep and lab.state.exists()):
             lab.up()
+        running = lab.get("/version")["gitVersion"]
+        assert running.startswith(f"v{KUBERNETES}."), f"The kept lab runs {running}: take it down, or set LAB."
         yield lab
     finally:
         if not keep:

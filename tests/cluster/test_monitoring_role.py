@@ -7,7 +7,7 @@ import shlex
 import yaml
 
 from alerts.render import render
-from tests.lab.cluster import HOME, ROOT, node_address
+from tests.lab.cluster import CONDA, ROOT, node_address
 from tests.lab.hosts import booted
 from tests.lab.monitoring import DEBIAN, Monitoring, configure
 from tests.lab.playbooks import play
@@ -78,7 +78,7 @@ ExecReload=/bin/kill -HUP $MAINPID"""
             id prometheus || useradd --system prometheus
             chmod 1777 /tmp
             mkdir -p /etc/prometheus
-            cp {DEBIAN}/usr/bin/prometheus {DEBIAN}/usr/bin/promtool {HOME}/tools/conda/bin/kubectl /usr/bin
+            cp {DEBIAN}/usr/bin/prometheus {DEBIAN}/usr/bin/promtool {CONDA}/bin/kubectl /usr/bin
             echo 'global: {{}}' >/etc/prometheus/prometheus.yml
             echo {shlex.quote(lab.kubectl("config", "view", "--flatten"))} >/etc/prometheus/lab.kubeconfig
             echo {shlex.quote(unit)} >/etc/systemd/system/prometheus.service

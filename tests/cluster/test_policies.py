@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.lab import installation
-from tests.lab.cluster import API_SERVER, NODES
+from tests.lab.cluster import API_SERVER, NEEDS_NODES_PROXY, NODES
 from tests.lab.workload import NODE_POD_PROBES, set_probes
 from tests.waiting import wait_until_equal
 
@@ -71,9 +71,10 @@ def test_an_agent_writes_only_what_is_its_own_and_the_controller_only_its_condit
         "another's vote": ("policy", "POST", LEASES, lease("dns-n1", "n2")),
         "the leader's Lease": ("policy", "POST", LEASES, lease("controller", "n1")),
         "a Secret": ("rbac", "GET", "/api/v1/namespaces/nodevitals/secrets/nodevitals-karmada"),
-        "the kubelet's proxy": ("rbac", "GET", "/api/v1/nodes/n1/proxy/pods"),
         "a probe's spec": ("rbac", "PATCH", f"{NODE_POD_PROBES}/n1", {}, "merge"),
     }
+    if not NEEDS_NODES_PROXY:
+        agents["the kubelet's proxy"] = ("rbac", "GET", "/api/v1/nodes/n1/proxy/pods")
     probing = {
         "its probes": ("allowed", "PATCH", f"{NODE_POD_PROBES}/n1/status", probes, "merge"),
         "another's probes": ("policy", "PATCH", f"{NODE_POD_PROBES}/n2/status", probes, "merge"),

@@ -18,7 +18,11 @@ from tests.waiting import wait_for
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-HOME = Path(os.environ.get("LAB_HOME", "/var/cache/nodevitals-lab"))
+_PLACES = ["bash", "-c", '. ./places.sh; printf "%s\\n" "$KUBERNETES" "$LAB_HOME" "$TOOLS/$CONDA"']
+KUBERNETES, *_folders = subprocess.check_output(_PLACES, cwd=HERE, text=True).splitlines()
+HOME, CONDA = map(Path, _folders)
+# Since 1.33 the right to nodes/pods is enough to read a kubelet.
+NEEDS_NODES_PROXY = int(KUBERNETES.removeprefix("1.")) < 33
 OWN_CRDS = ROOT / "roles/nodevitals_cluster/files/crds"
 OWN_CRD = OWN_CRDS / "nodepodprobes.yaml"
 # OpenKruise's own CRDs, which are not ours to ship. Where a copy is found, the tests run against it too.
@@ -35,8 +39,8 @@ def missing_prerequisite():
     check = subprocess.run([HERE / "install.sh", "check"], capture_output=True, text=True)
     if check.returncode:
         return check.stderr.strip()
-    if not (HOME / "tools/conda/.packages").exists():
-        return "The lab's programs are not installed: run tests/lab/install.sh."
+    if not (CONDA / ".packages").exists():
+        return f"The lab's programs are not installed: run KUBERNETES={KUBERNETES} tests/lab/install.sh."
     return ""
 
 

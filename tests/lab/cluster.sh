@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A real multi-node Kubernetes cluster on one Linux machine: no Docker, no image registry, no route out.
-# install.sh gets the programs.
+# install.sh gets the programs. Both take another version from KUBERNETES, such as 1.30.
 #
 #   cluster.sh up [NODES]     start (default: 2 nodes)
 #   cluster.sh run CMD...     run CMD on the cluster's network, with KUBECONFIG set
@@ -9,11 +9,15 @@
 #   cluster.sh down           stop, and remove what up made
 set -euo pipefail
 export LAB=${LAB:-nvlab} # prefix of the network namespaces; set it to run a second cluster
-LAB_HOME=${LAB_HOME:-/var/cache/nodevitals-lab}
+HERE=$(dirname "$(readlink -f "$0")") HUB=10.77.0.1 DNS=10.79.0.10
+. "$HERE/places.sh"
 export STATE=$LAB_HOME/$LAB
-TOOLS=$LAB_HOME/tools HERE=$(dirname "$(readlink -f "$0")") HUB=10.77.0.1 DNS=10.79.0.10
-export PATH=$TOOLS/conda/bin:$TOOLS/debian/usr/bin:$TOOLS/debian/usr/sbin:$PATH:/usr/sbin:/sbin
+export PATH=$TOOLS/$CONDA/bin:$TOOLS/debian/usr/bin:$TOOLS/debian/usr/sbin:$PATH:/usr/sbin:/sbin
 export KUBECONFIG=$STATE/admin.conf KUBECACHEDIR=$STATE/kubectl-cache
+export API_GATES= PROXY_GATES=
+if [ "$KUBERNETES" = 1.30 ]; then # what the lab and agents on hosts need, and 1.31 has by default
+  export API_GATES=ServiceAccountTokenNodeBinding=true PROXY_GATES=NFTablesProxyMode=true KUBECTL_NODE_BOUND_TOKENS=true
+fi
 
 hub() { ip netns exec "$LAB" "$@"; }
 on() { local node=$1; shift; exec nsenter -t "$(pgrep -P "$(cat "$STATE/$node.pid")")" -m -n -p -u -C "$@"; }
@@ -54,7 +58,7 @@ control_plane() {
 YAML
   daemon etcd ip netns exec "$LAB" etcd --data-dir "$STATE/etcd"
   daemon api ip netns exec "$LAB" kube-apiserver --etcd-servers http://127.0.0.1:2379 \
-    --advertise-address $HUB --service-cluster-ip-range 10.79.0.0/24 --allow-privileged \
+    --advertise-address $HUB --service-cluster-ip-range 10.79.0.0/24 --allow-privileged --feature-gates "$API_GATES" \
     --audit-policy-file "$STATE/audit.yaml" --audit-log-path "$STATE/audit.log" \
     --authorization-mode Node,RBAC --client-ca-file "$STATE/ca.crt" \
     --tls-cert-file "$STATE/api.crt" --tls-private-key-file "$STATE/api.key" \
@@ -67,22 +71,26 @@ YAML
   daemon scheduler ip netns exec "$LAB" kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
 }
 
+pod_network() { # NUMBER DIR: the route to that node's pods, and its CNI configuration
+  hub ip route add "10.78.$1.0/24" via "10.77.0.1$1"
+  cat >"$2/10-lab.conflist" <<JSON
+{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true,
+ "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "10.78.$1.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+JSON
+}
+
 node() { # NUMBER: a host with its own network, mounts, processes and cgroup tree
   local i=$1 name=n$1 ns=$LAB-n$1 dir=$STATE/n$1
   mkdir -p "$dir"/{cni,manifests,lib,log}
   ip netns add "$ns"
   hub ip link add "$name" type veth peer eth0 netns "$ns"
   hub ip link set "$name" master br0 up
-  hub ip route add "10.78.$i.0/24" via "10.77.0.1$i"
   ip -n "$ns" link set lo up
   ip -n "$ns" addr add "10.77.0.1$i/24" dev eth0
   ip -n "$ns" link set eth0 up
   ip -n "$ns" route add default via $HUB
   identity "$name" "/O=system:nodes/CN=system:node:$name" "IP:10.77.0.1$i,DNS:$name"
-  cat >"$dir/cni/10-lab.conflist" <<JSON
-{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true,
- "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "10.78.$i.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}
-JSON
+  pod_network "$i" "$dir/cni"
   # Without CAP_SYS_RESOURCE no process can lower its OOM score: hence restrict_oom_score_adj and oomScoreAdj.
   cat >"$dir/containerd.toml" <<TOML
 version = 2
@@ -138,7 +146,7 @@ image() {
 cluster_dns() {
   identity dns /O=system:masters/CN=coredns
   mkdir -p "$STATE/coredns/bin"
-  cp "$TOOLS/conda/bin/coredns" "$STATE/coredns/bin/"
+  cp "$TOOLS/$CONDA/bin/coredns" "$STATE/coredns/bin/"
   image lab.test/coredns:1 "$STATE/coredns"
   printf '.:53 {\n errors\n kubernetes cluster.local in-addr.arpa {\n  kubeconfig %s lab\n }\n}\n' "$STATE/dns.conf" >"$STATE/Corefile"
   await hub kubectl -n kube-system get serviceaccount default
@@ -159,6 +167,7 @@ YAML
 
 up() {
   [ ! -e "$STATE" ] || { echo "already up: run down first" >&2; return 1; }
+  [ -e "$TOOLS/$CONDA/.packages" ] || { echo "Kubernetes $KUBERNETES is missing: run install.sh first" >&2; return 1; }
   mkdir -p "$STATE"/busybox/{bin,tmp}
   chmod 700 "$STATE"
   if [ -e /sys/fs/cgroup/cgroup.controllers ]; then export CGROUPS=v2; else export CGROUPS=v1; fi
@@ -167,7 +176,7 @@ up() {
   cp "$(find "$TOOLS/debian" -path '*/bin/busybox' -type f -print -quit)" "$STATE/busybox/bin/"
   for applet in $("$STATE/busybox/bin/busybox" --list); do [ "$applet" = busybox ] || ln -s busybox "$STATE/busybox/bin/$applet"; done
   pack lab.test/pause:1 "$STATE/pause.tar" "$STATE/busybox"
-  echo "lab: starting etcd and the control plane"
+  echo "lab: starting etcd and the control plane (Kubernetes $KUBERNETES)"
   control_plane
   echo "lab: starting the nodes (cgroup $CGROUPS)"
   for i in $(seq "${1:-2}"); do node "$i"; done
@@ -196,6 +205,7 @@ down() {
   rm -rf "$STATE"
 }
 
+[ "${BASH_SOURCE[0]}" = "$0" ] || return 0 # vm.sh builds on the functions
 case ${1:-} in
   up | down | on | image) "$@" ;;
   run) shift; exec ip netns exec "$LAB" "$@" ;;

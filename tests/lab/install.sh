@@ -4,8 +4,7 @@
 #   install.sh check   print the first missing prerequisite and fail, or succeed silently
 #   install.sh         say what will be installed, then install it
 set -euo pipefail
-TOOLS=${LAB_HOME:-/var/cache/nodevitals-lab}/tools
-KUBERNETES=1.34
+. "$(dirname "$0")/places.sh"
 SYSTEM_PACKAGES=(iproute2 iptables nftables conntrack openssl procps libseccomp2 python3-venv systemd)
 # Unpacked, not installed: installing would start services, and could replace Docker's containerd.
 UNPACKED_PACKAGES=(containerd runc etcd-server containernetworking-plugins busybox-static
@@ -23,7 +22,7 @@ check() {
   [ "$(uname -s)" = Linux ] || refuse "The lab needs Linux."
   [ "$(id -u)" = 0 ] || refuse "The lab needs root: run this again with sudo."
   command -v apt-get >/dev/null || refuse "The lab needs Debian or Ubuntu, since it gets its programs with apt-get."
-  { has conda "${CONDA_PACKAGES[@]}" && has upstream prometheus; } || conda_program >/dev/null ||
+  { has "$CONDA" "${CONDA_PACKAGES[@]}" && has upstream prometheus; } || conda_program >/dev/null ||
     refuse "The lab needs micromamba or conda on root's PATH, to get Kubernetes from conda-forge."
   unshare --net --mount --pid --cgroup --fork true 2>/dev/null ||
     refuse "The lab needs to create Linux namespaces, which this machine or container does not allow."
@@ -62,13 +61,13 @@ install() {
 
   [ ${#missing[@]} = 0 ] || echo "The lab will install with apt-get: ${missing[*]}"
   $unpacked || echo "The lab will unpack into $TOOLS, starting no service: ${UNPACKED_PACKAGES[*]}"
-  has conda "${CONDA_PACKAGES[@]}" || echo "The lab will get from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
+  has "$CONDA" "${CONDA_PACKAGES[@]}" || echo "The lab will get from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
   has upstream prometheus || echo "The lab will get from conda-forge into $TOOLS: prometheus"
 
   if [ ${#missing[@]} != 0 ] || ! $unpacked; then apt-get -qq update; fi
   [ ${#missing[@]} = 0 ] || DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
   $unpacked || (unpack)
-  from_conda conda "${CONDA_PACKAGES[@]}"
+  from_conda "$CONDA" "${CONDA_PACKAGES[@]}"
   # Debian's build has no Kubernetes discovery. This one stays off the PATH.
   from_conda upstream prometheus
 }

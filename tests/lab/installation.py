@@ -3,7 +3,7 @@
 import json
 
 from tests.lab import image
-from tests.lab.cluster import NODES, ROOT
+from tests.lab.cluster import NEEDS_NODES_PROXY, NODES, ROOT
 from tests.lab.playbooks import BIN, play
 from tests.lab.workload import Pod
 from tests.waiting import wait_for
@@ -11,19 +11,21 @@ from tests.waiting import wait_for
 APPS = "/apis/apps/v1/namespaces/nodevitals"
 OWN_PODS = "/api/v1/namespaces/nodevitals/pods"
 CONDITIONS = ("PodCacheConsistent", "ServiceDomainNameResolutionReady", "DaemonSetPodsReady")
+_FOR_THIS_VERSION = {"nodevitals_cluster_nodes_proxy": True} if NEEDS_NODES_PROXY else {}
 
 
 def deploy(lab, *options, passes=True, **variables):
     image.load(lab)
     variables = {"nodevitals_cluster_image": image.IMAGE, "nodevitals_cluster_timeout": "3m", **variables}
-    return play("cluster", variables, *options, lab=lab, passes=passes)
+    return play("cluster", _FOR_THIS_VERSION | variables, *options, lab=lab, passes=passes)
 
 
 def apply_manifests(lab, tmp_path, **variables):
     """The other way to install, which takes no Ansible. Variables lack the role's prefix."""
     image.load(lab)
     file = tmp_path / "variables.yml"
-    file.write_text(json.dumps({f"nodevitals_cluster_{name}": value for name, value in variables.items()}))
+    named = {f"nodevitals_cluster_{name}": value for name, value in variables.items()}
+    file.write_text(json.dumps(_FOR_THIS_VERSION | named))
     printed = lab.run(None, BIN / "nodevitals", "manifests", "--image", image.IMAGE, "--vars", file)
     lab.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=printed)
 

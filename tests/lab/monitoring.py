@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import yaml
 
 from alerts.render import VARIABLES, render
-from tests.lab.cluster import HOME, HUB
+from tests.lab.cluster import CONDA, HOME, HUB
 from tests.lab.playbooks import play
 from tests.loopback import LoopbackServer
 from tests.waiting import wait_for
@@ -72,7 +72,7 @@ def configure(folder, *options, lab=None, passes=True, **variables):
         "grafana_provisioning_dir": str(folder / "provisioning"),
         "promtool": str(PROMTOOL),
         "amtool": str(AMTOOL),
-        "kubectl": str(HOME / "tools/conda/bin/kubectl"),
+        "kubectl": str(CONDA / "bin/kubectl"),
         "discovery_user": "",
         "page_receiver": "pager",
         "ticket_receiver": "tickets",
