@@ -36,6 +36,20 @@ groups:
         in `kubectl get nodepodprobe {{ $labels.node }} -o yaml`.
       runbook_url: "docs/runbooks.md#nodevitalsprobeunknown"
 
+  - alert: NodeVitalsProbesRefused
+    expr: |
+      max by (cluster, node, limit) (max_over_time(nodevitals_probes_refused{job=~"nodevitals-.+"}[2m])) > 0
+      unless on (cluster, node) cluster_node:nodevitals_out_of_service:max
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: "The agent on {{ $labels.node }} is past its limit on {{ $labels.limit }}"
+      description: >-
+        Up to {{ $value }} probes are not run, so they cannot fail. They are Unknown in
+        `kubectl get nodepodprobe {{ $labels.node }} -o yaml`.
+      runbook_url: "docs/runbooks.md#nodevitalsprobesrefused"
+
   - alert: NodeVitalsMarkerBlind
     expr: |
       max by (cluster, node, namespace, marker) (

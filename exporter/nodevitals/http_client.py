@@ -5,16 +5,26 @@ import functools
 import re
 import ssl
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import httptools
 
 MAX_HEAD_BYTES = 256 * 1024
+"""All that is not body: headers, interim responses, the framing of chunks, trailers."""
+MAX_HEADERS = 1000
+# Thousands of peers may each send most of a head and then stall. Only a few are held past the usual size.
+USUAL_HEAD_BYTES = 8 * 1024
+MAX_LARGE_HEADS = 32
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] +([2-9]\d\d)\s")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
 class HttpError(Exception):
     """The peer did not answer in HTTP."""
+
+
+class OverloadedError(HttpError):
+    """Our limit, and not the peer's fault."""
 
 
 class Reply(NamedTuple):
@@ -65,6 +75,9 @@ async def fetch(
     return answer
 
 
+_large_heads: set["_Exchange"] = set()
+
+
 class _Exchange(asyncio.Protocol):
     """Both asyncio's protocol and, through the `on_` methods, httptools'."""
 
@@ -77,7 +90,9 @@ class _Exchange(asyncio.Protocol):
         self._location = b""
         self._body = bytearray()
         self._ends_at_close = True
-        self._head = b""
+        self._head = bytearray()
+        self._received = 0
+        self._headers = 0
         self._unparsable = False
         self._parser = httptools.HttpResponseParser(self)
         # What the kubelet accepts must pass here too, or a Ready pod would fail for ever.
@@ -90,6 +105,7 @@ class _Exchange(asyncio.Protocol):
 
     def close(self) -> None:
         self.answer.cancel()
+        _large_heads.discard(self)
         if self._transport:
             self._transport.abort()
         # The parser refers back to us; without the cycle, memory is freed at once.
@@ -103,6 +119,7 @@ class _Exchange(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.answer.done():
             return
+        self._received += len(data)
         if not self._status:
             self._head += data
         try:
@@ -115,17 +132,30 @@ class _Exchange(asyncio.Protocol):
                 self._finish(HttpError(f"malformed HTTP response: {error}"))
             self._unparsable = True
         if self._unparsable:
-            self._go_by_the_status_line()
-        if not self._status and len(self._head) > MAX_HEAD_BYTES:
-            self._finish(HttpError(f"response headers exceed {MAX_HEAD_BYTES // 1024} KiB"))
+            self._go_by_the_status_line(len(data))
+        if self._received > USUAL_HEAD_BYTES and not self.answer.done():
+            self._limit_head()
 
-    def _go_by_the_status_line(self) -> None:
+    def _limit_head(self) -> None:
+        # A body may bring its own size in framing.
+        size = self._received - 2 * len(self._body)
+        if size > MAX_HEAD_BYTES:
+            self._finish(HttpError(f"response headers exceed {MAX_HEAD_BYTES // 1024} KiB"))
+        elif size > USUAL_HEAD_BYTES and self not in _large_heads:
+            if len(_large_heads) < MAX_LARGE_HEADS:
+                _large_heads.add(self)
+            else:
+                self._finish(
+                    OverloadedError(f"{MAX_LARGE_HEADS} other responses with very large headers are being read")
+                )
+
+    def _go_by_the_status_line(self, new_bytes: int) -> None:
         """httptools refuses some headers that the kubelet takes: a repeated length, a space in a name."""
-        status_line, end = _STATUS_LINE.match(self._head), re.search(rb"\n\r?\n", self._head)
-        if status_line and end and not self._status:
+        end = _END_OF_HEAD.search(self._head, len(self._head) - new_bytes - 2)
+        if end and not self._status and not self.answer.done() and (status_line := _STATUS_LINE.match(self._head)):
             location = re.search(rb"(?im)^location:[ \t]*(\S+)", self._head[: end.start()])
-            self._status, self._location = int(status_line[1]), location[1] if location else b""
-            self.on_body(self._head[end.end() :])
+            self._status, self._location = int(status_line[1]), bytes(location[1]) if location else b""
+            self._body = self._head[end.end() :][: self._body_limit]
             self._finish()
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -135,6 +165,9 @@ class _Exchange(asyncio.Protocol):
             self._finish(error or HttpError("connection closed before the response was complete"))
 
     def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers += 1
+        if self._headers > MAX_HEADERS:
+            self._stop_parsing(HttpError(f"the response has more than {MAX_HEADERS} headers"))
         name = name.lower()
         if name == b"location":
             self._location = value.strip()
@@ -142,19 +175,28 @@ class _Exchange(asyncio.Protocol):
             self._ends_at_close = False
 
     def on_headers_complete(self) -> None:
+        if self._status:  # a second response, which nobody asked for
+            self._stop_parsing()
         status = self._parser.get_status_code()
         # Other 1xx responses only announce the real one.
         if status >= 200 or status == 101:
             self._status = status
+        else:
+            self.on_header(b"", b"")  # or there could be no end to them
 
     def on_body(self, chunk: bytes) -> None:
         self._body += chunk[: self._body_limit - len(self._body)]
         if len(self._body) >= self._body_limit:
-            self._finish()
+            self._stop_parsing()
 
     def on_message_complete(self) -> None:
         if self._status:
             self._finish()
+
+    def _stop_parsing(self, error: Exception | None = None) -> NoReturn:
+        """Only an exception keeps httptools from calling back for all the rest of a read."""
+        self._finish(error)
+        raise StopIteration
 
     def _finish(self, error: Exception | None = None) -> None:
         if not self.answer.done():

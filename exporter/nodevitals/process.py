@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,8 @@ from nodevitals.settings.values import Address
 from nodevitals.web.routes import Routes
 from nodevitals.web.server import listen
 
+_OPEN_FILES = 16384
+
 
 def run_parts(build: Callable[[], Iterable[Part]], address: Address, *, title: str) -> None:
     async def main() -> None:
@@ -27,7 +30,14 @@ def run_parts(build: Callable[[], Iterable[Part]], address: Address, *, title: s
         gc.freeze()
         await process.run(address, title)
 
+    _allow_more_open_files()
     uvloop.run(main())
+
+
+def _allow_more_open_files() -> None:
+    """systemd and containerd 2 start a process with 1,024, and leave it to ask for more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 class Process:

@@ -34,7 +34,12 @@ def test_each_way_that_a_command_ends(lab, start_agent, new_pod):
         "slow-child": (shell("sleep 30; true", timeout=1), ("Failed", "timed out after 1s")),
         "flood": (
             shell("head -c 30000000 /dev/zero", periodSeconds=5),
-            ("Unknown", "The command printed more than 16 MiB, so its exit code is lost"),
+            ("Unknown", "The command printed more than 1 MiB, so its exit code is lost"),
+        ),
+        # The runtime itself refuses to send the one above, and sends this one.
+        "smaller-flood": (
+            shell("head -c 8000000 /dev/zero", periodSeconds=5),
+            ("Unknown", "The command printed more than 1 MiB, so its exit code is lost"),
         ),
     }
     set_probes(lab, "n1", pod.entry(**{name: probe for name, (probe, _) in cases.items()}))

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import resource
 import socket
 import struct
@@ -19,6 +20,7 @@ from tests.lab import grpc_health
 from tests.unit.records import container
 
 OK, FAILED = State.SUCCEEDED, State.FAILED
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 async def run(handler, port, *, host="127.0.0.1", timeout=10):
@@ -55,6 +57,9 @@ def endless(first, repeated, pause=0):
         (b"HTTP/1.1 103 Early Hints\r\n\r\n" + response(500), (FAILED, "HTTP probe failed with statuscode: 500", b"")),
         (response(200, b"a") + b"\r\ntrailing junk", (OK, "", b"a")),
         (endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 4096), (OK, "", b"x" * 10240)),
+        (endless(CHUNKED, b"1\r\nx\r\n" * 999), (OK, "", b"x" * 10240)),
+        (response(200, b"a", Cookie="b" * 100_000), (OK, "", b"a")),
+        (endless(b"", b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\na" * 99), (OK, "", b"a")),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\na", (OK, "", b"a")),
         (b"HTTP/1.1 200 OK\r\nX Y : 1\r\n\r\na", (OK, "", b"a")),
         (b"HTTP/1.1 503 No\r\nX : 1\r\n\r\n", (FAILED, "HTTP probe failed with statuscode: 503", b"")),
@@ -63,7 +68,7 @@ def endless(first, repeated, pause=0):
             (OK, "", b"a"),
         ),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 async def test_http_replies(serve, reply, outcome):
     assert await get(await serve(Script(reply))) == outcome
@@ -75,12 +80,18 @@ async def test_http_replies(serve, reply, outcome):
         (b"", "closed before the response was complete"),
         (response(200, b"cut short")[:-3], "closed before the response was complete"),
         (b"SSH-2.0-OpenSSH\r\n", "malformed HTTP response"),
-        (endless(b"HTTP/1.1 200 OK\r\n", b"A: b\r\n" * 999), "headers exceed 256 KiB"),
+        (endless(b"HTTP/1.1 200 OK\r\n", b"A: b\r\n" * 999), "more than 1000 headers"),
+        (endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 99), "more than 1000 headers"),
+        (endless(b"HTTP/1.1 200 OK\r\nA B: c\r\n", b"A: b\r\n" * 999), "headers exceed 256 KiB"),
+        (endless(CHUNKED + b"0\r\nTrailer: ", b"b" * 9999), "headers exceed 256 KiB"),
+        (endless(CHUNKED + b"1;extension=", b"b" * 9999), "headers exceed 256 KiB"),
+        (endless(b"HTTP/1.1 200 OK\r\nA: ", b"b", pause=0.2), "timed out after 2s"),
+        (response(302, Location="/" + "a" * 9000), "Location exceeds 8 KiB"),
         (endless(b"HTTP/1.1 200 OK\r\nA: ", b"b" * 9999), "headers exceed 256 KiB"),
         (endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x", pause=0.2), "timed out after 2s"),
         (response(302, Location="http://127.0.0.1:99999/"), "not an HTTP URL"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 async def test_http_servers_that_misbehave(serve, reply, cause):
     outcome = await get(await serve(Script(reply)), timeout=2)
@@ -177,6 +188,40 @@ async def test_time_in_which_the_agent_was_not_running_is_not_held_against_the_p
         await asyncio.Event().wait()
 
     assert (await get(await serve(Script(answer_and_stall_the_loop)), timeout=1)).state is OK
+
+
+async def test_a_server_that_hangs_up_while_the_agent_is_stalled_is_asked_again_and_never_blamed(serve):
+    async def stall_the_loop_and_hang_up(writer):
+        time.sleep(2.6)  # noqa: ASYNC251 (the stall is the fault under test)
+
+    stall = stall_the_loop_and_hang_up
+    assert (await get(await serve(Script(stall, response())), timeout=1)).state is OK
+    outcome = await get(await serve(Script(stall)), timeout=1)
+    assert outcome == Outcome(State.UNKNOWN, f"{BLIND}the agent was stalled while it waited for the answer")
+
+
+async def test_a_redirect_cannot_add_a_header(serve):
+    server = Script(b"HTTP/1.1 302 X\r\nLocation: /a%0d%0aB: c\x0b\xff\r\n\r\n", response())
+    assert (await get(await serve(server))).state is OK
+    assert server.requests[1].startswith("GET /a%0d%0aB:%20c%0B%FF HTTP/1.1\r\nHost: ")
+
+
+async def test_a_grpc_server_that_sends_frames_without_end_is_not_read_without_end():
+    settings, ping, answered = b"\0\0\0\4\0\0\0\0\0", b"\0\0\x08\6\0\0\0\0\0" + bytes(8), asyncio.Future()
+
+    async def flood(reader, writer):
+        writer.write(settings + ping * 20_000)
+        received = 0
+        with contextlib.suppress(OSError):
+            while data := await reader.read(2**16):
+                received += len(data)
+        writer.transport.abort()
+        if not answered.done():
+            answered.set_result(received)
+
+    async with await asyncio.start_server(flood, "127.0.0.1", 0) as server:
+        assert await run(Grpc(), server.sockets[0].getsockname()[1], timeout=1) == (FAILED, "timed out after 1s", b"")
+        assert await answered < 40_000
 
 
 @pytest.mark.parametrize(

@@ -170,6 +170,14 @@ CASES = {
             .agent("n1", "probe_success", since(30, 1), **PROBE),
         },
     ),
+    "NodeVitalsProbesRefused": Case(
+        Cluster().agent("n1", "probes_refused", 7, limit="probes"), 15, "warning",
+        "The agent on n1 is past its limit on probes", N1 | {"limit": "probes"},
+        {
+            "none refused": Cluster().agent("n1", "probes_refused", 0, limit="probes"),
+            "a burst of slow commands": Cluster().agent("n1", "probes_refused", during(0, 5, 9, 0), limit="execs"),
+        },
+    ),
     "NodeVitalsMarkerBlind": Case(
         Cluster().controller("marker_blind_pods", 2, **MARKER, **N1), 10, "warning",
         "Marker shop/web is blind on node n1", N1 | MARKER,

@@ -3,14 +3,18 @@
 import itertools
 import json
 import math
+import re
 
 import msgspec
+import pytest
 
+from nodevitals.probes.admission import refusal
 from nodevitals.probes.outcome import State
 from nodevitals.probes.schema import Status
-from nodevitals.probes.status import render, restore
+from nodevitals.probes.status import STATUS_BYTES, render, restore, stored_size
 from nodevitals.probes.status_pace import StatusPace
 from nodevitals.probes.tracker import Result
+from nodevitals.text import clip
 from tests.unit.records import NOW, entry, listed, probes
 
 
@@ -133,8 +137,30 @@ def test_a_stored_state_that_makes_no_sense_is_not_resumed():
     assert restore(probes(entry(listed("p"), listed("q"))), status) == {}
 
 
-def test_long_messages_are_cut_further_before_the_object_outgrows_etcd():
+def test_a_state_is_not_resumed_where_it_could_be_another_containers():
+    one, both = probes(entry(listed("p", "sidecar"))), probes(entry(listed("p", "app"), listed("p", "sidecar")))
+    status = msgspec.convert({"podProbeStatuses": render(one.values(), dict.fromkeys(one, ok()))}, Status)
+    assert restore(both, status) == {}
+
+
+def as_go_encodes(rendered):
+    text = json.dumps(rendered, ensure_ascii=False, separators=(",", ":"))
+    return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+@pytest.mark.parametrize("character", ["x", "\0", "<", "é", "\u2028"])
+def test_long_messages_are_cut_further_before_the_object_outgrows_etcd(character):
     spec = probes(entry(*(listed(f"p{number}") for number in range(2000))))
-    rendered = render(spec.values(), dict.fromkeys(spec, ok("x" * 1024)))
-    assert len(json.dumps(rendered)) < 2**20
+    rendered = render(spec.values(), dict.fromkeys(spec, ok(clip(character * 1024))))
+    assert stored_size(rendered) == len(as_go_encodes(rendered)) <= STATUS_BYTES
     assert len(rendered[0]["probeStates"]) == 2000
+
+
+def test_where_even_short_messages_do_not_fit_the_refused_are_left_out_first_and_then_the_longest_names():
+    spec = probes(entry(listed("refused"), listed("long" * 100), listed("short")))
+    results = {key: ok(refusal(3000) if key.name == "refused" else "") for key in spec}
+
+    def names(room):
+        return [state["name"][:4] for pod in render(spec.values(), results, room=room) for state in pod["probeStates"]]
+
+    assert [names(room) for room in (1000, 650, 200, 0)] == [["refu", "long", "shor"], ["long", "shor"], ["shor"], []]

@@ -25,6 +25,8 @@ KNOWN_SOCKETS = (
     "/var/snap/microk8s/common/run/containerd.sock",
 )
 MAX_REPLY_BYTES = 16 * 1024 * 1024
+# Many commands run at once, and a reply is copied several times as it is decoded.
+MAX_EXEC_REPLY_BYTES = 1024 * 1024
 TIMEOUT = 5.0
 _SMALL_CALL_TIMEOUT = 2.0
 _NANOSECONDS = 1e9
@@ -109,7 +111,8 @@ class Runtime:
 
 
 async def _call(channel: Channel, method: str, request: Message, reply_type: type[R]) -> R:
-    return await call(channel, f"/runtime.v1.RuntimeService/{method}", request, reply_type, limit=MAX_REPLY_BYTES)
+    limit = MAX_EXEC_REPLY_BYTES if method == "ExecSync" else MAX_REPLY_BYTES
+    return await call(channel, f"/runtime.v1.RuntimeService/{method}", request, reply_type, limit=limit)
 
 
 async def _version(channel: Channel) -> cri.VersionResponse:

@@ -1,6 +1,7 @@
 """The probes check: from the NodePodProbe's spec to the runner, and from there to the sinks."""
 
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Collection, Iterator, Mapping
 
 from prometheus_client import Metric
 
@@ -9,12 +10,14 @@ from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import NODE_POD_PROBES
 from nodevitals.kube.watch import Watch, named
-from nodevitals.logs import log
+from nodevitals.logs import Trouble, log
 from nodevitals.node.cache import PodCache
 from nodevitals.node.runtime import Runtime
 from nodevitals.parts import Check
+from nodevitals.probes.admission import REFUSED, admit, probe_limit, refusal
+from nodevitals.probes.exec_slots import NO_SLOT
 from nodevitals.probes.handlers import run_handler
-from nodevitals.probes.metrics import state_metrics
+from nodevitals.probes.metrics import refused_metric, state_metrics
 from nodevitals.probes.outcome import State
 from nodevitals.probes.runner import Runner
 from nodevitals.probes.schema import NodePodProbe
@@ -23,7 +26,10 @@ from nodevitals.probes.spec import Probe, ProbeKey, probes_of
 from nodevitals.probes.status import count_states, restore
 from nodevitals.probes.status_writer import StatusWriter
 from nodevitals.probes.tracker import Result
-from nodevitals.sections import Section
+from nodevitals.sections import Section, counted
+
+# Enough to show who is affected. Each takes room in the status, and time to write.
+MAX_REFUSALS_LISTED = 500
 
 
 class ProbesCheck(Check):
@@ -45,6 +51,12 @@ class ProbesCheck(Check):
         self._events = events
         self._show_output = show_output
         self._applied = NodePodProbe()
+        self._limit = probe_limit()
+        self._listed: list[Probe] = []
+        """What the status shows: those that run, and the first of the refused."""
+        self._refusals_listed: set[ProbeKey] = set()
+        self._refused = 0
+        self._crowding = Trouble("running every probe")
         self._runner = Runner(
             view=lambda: cache.view,
             run_handler=lambda handler, target, timeout: run_handler(handler, target, timeout=timeout, runtime=runtime),
@@ -52,7 +64,7 @@ class ProbesCheck(Check):
             exec_namespaces=exec_namespaces,
             show_output=show_output,
         )
-        self._writer = StatusWriter(api, node_name, self._runner.probes) if write_status else None
+        self._writer = StatusWriter(api, node_name, lambda: self._listed) if write_status else None
         self._watch = Watch(api, NODE_POD_PROBES, whole(NodePodProbe), named(node_name))
         self._watch.subscribe(self._object_changed)
         self.loops = [self._watch.loop, self._runner.loop, *([self._writer.loop] if self._writer else [])]
@@ -68,12 +80,30 @@ class ProbesCheck(Check):
     def _object_changed(self) -> None:
         latest = self._watch.only or NodePodProbe()
         if latest.metadata.uid != self._applied.metadata.uid:
-            self._runner.apply({}, {})
+            self._apply({}, {})
             probes = probes_of(latest.spec)
-            self._runner.apply(probes, self._resume(latest, probes))
+            self._apply(probes, self._resume(latest, probes))
         elif latest.spec != self._applied.spec:
-            self._runner.apply(probes_of(latest.spec), {})
+            self._apply(probes_of(latest.spec), {})
         self._applied = NodePodProbe(latest.metadata, latest.spec)
+
+    def _apply(self, probes: Mapping[ProbeKey, Probe], stored: Mapping[ProbeKey, Result]) -> None:
+        resumed = {key: result for key, result in stored.items() if not result.message.startswith(REFUSED)}
+        admitted = admit(probes, {*resumed, *(probe.key for probe in self._runner.probes())}, limit=self._limit)
+        refused = [key for key in probes if key not in admitted]
+        listed = set(refused[:MAX_REFUSALS_LISTED])
+        for key in self._refusals_listed - listed:
+            self.removed(key)
+        self._runner.apply(admitted, resumed)
+        for key in listed - self._refusals_listed:
+            since = stored[key].changed_at if key in stored and key not in resumed else time.time()
+            self.probed(key, Result(State.UNKNOWN, refusal(self._limit), since))
+        self._listed = [probe for key, probe in probes.items() if key in admitted or key in listed]
+        self._refusals_listed, self._refused = listed, len(refused)
+        if refused:
+            self._crowding.report(f"{len(probes)} are listed, and the limit is {self._limit}")
+        else:
+            self._crowding.clear()
 
     def _resume(self, latest: NodePodProbe, keys: Collection[ProbeKey]) -> dict[ProbeKey, Result]:
         """What an earlier agent left. Where the status is kruise-daemon's, it is not ours to vouch for."""
@@ -113,8 +143,12 @@ class ProbesCheck(Check):
             blindness = f"The NodePodProbe cannot be read: {self._watch.error or 'not read yet'}"
         elif not self.up:
             blindness = "A source that probes need is down."
+        elif self._refused:
+            blindness = f"Not run, and not shown: {counted(self._refused, 'probe')} past the limit of {self._limit}."
         return probes_section(self._runner.tracked(), blindness=blindness)
 
     def collect(self) -> Iterator[Metric]:
         yield from state_metrics(self._runner.states())
+        without_slot = sum(tracker.latest_cause == NO_SLOT.message for _, tracker in self._runner.tracked())
+        yield refused_metric(probes=self._refused, execs=without_slot)
         yield from self._runner.metrics.collect()

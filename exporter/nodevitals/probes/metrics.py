@@ -33,6 +33,16 @@ class RunMetrics:
         yield from self._histogram.collect()
 
 
+def refused_metric(*, probes: int, execs: int) -> Metric:
+    return gauge(
+        "nodevitals_probes_refused",
+        "Probes that are not run because of a limit: `probes` on the node, or `execs` at once. "
+        "The former have no series of their own.",
+        ["limit"],
+        {("probes",): probes, ("execs",): execs},
+    )
+
+
 def state_metrics(states: Iterable[tuple[Probe, State]]) -> Iterator[Metric]:
     by_labels: dict[tuple[str, ...], State] = {}
     for probe, state in states:

@@ -10,7 +10,7 @@ BLIND = "Cannot see: "
 """Starts the message of an Unknown that is due to the agent's sources, and says nothing about the pod."""
 
 # The agent, or its node, has run out of something. The pod was never asked.
-_OUR_OWN_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.EADDRNOTAVAIL}
+_OUR_OWN_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOSPC, errno.EADDRNOTAVAIL}
 
 
 class State(StrEnum):

@@ -9,10 +9,11 @@ from typing import Protocol
 from nodevitals.logs import log
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.node.view import NodeView
+from nodevitals.probes.exec_slots import NO_SLOT, QUICK, ExecSlots
 from nodevitals.probes.metrics import RunMetrics
 from nodevitals.probes.outcome import BLIND, Outcome, State, blind
 from nodevitals.probes.schedule import Schedule
-from nodevitals.probes.schema import Handler
+from nodevitals.probes.schema import Exec, Handler
 from nodevitals.probes.spec import KINDS, Probe, ProbeKey
 from nodevitals.probes.status_pace import is_expired
 from nodevitals.probes.target import Target, locate
@@ -39,6 +40,7 @@ class _Run:
         )
         self.task: asyncio.Task[None] | None = None
         self.overdue = False
+        self.quick = False
 
     def stop(self) -> None:
         if self.task:
@@ -64,6 +66,7 @@ class Runner:
         self._show_output = show_output
         self._runs: dict[ProbeKey, _Run] = {}
         self._schedule = Schedule[ProbeKey]()
+        self._exec_slots = ExecSlots()
         self._targets: dict[ProbeKey, Target | Outcome] = {}
         self._targets_view: NodeView | None = None
 
@@ -137,10 +140,20 @@ class Runner:
         if isinstance(target, Outcome):
             run.tracker.settle(target, time.time())
         elif probe.handler and run.tracker.begin(probe, target, time.time(), time.monotonic()):
-            started = time.monotonic()
-            outcome = await self._run_handler(probe.handler, target, probe.timeout)
-            self.metrics.ran(KINDS[type(probe.handler)], outcome.state, time.monotonic() - started)
+            if isinstance(probe.handler, Exec):
+                async with self._exec_slots.slot(quick=run.quick) as granted:
+                    outcome = await self._timed(run, probe.handler, target) if granted else NO_SLOT
+            else:
+                outcome = await self._timed(run, probe.handler, target)
             run.tracker.record(run.probe, outcome, time.time())
+
+    async def _timed(self, run: _Run, handler: Handler, target: Target) -> Outcome:
+        started = time.monotonic()
+        outcome = await self._run_handler(handler, target, run.probe.timeout)
+        seconds = time.monotonic() - started
+        self.metrics.ran(KINDS[type(handler)], outcome.state, seconds)
+        run.quick = seconds < QUICK
+        return outcome
 
     def _target(self, probe: Probe, view: NodeView) -> Target | Outcome:
         """Worked out once for each view, not for each run."""

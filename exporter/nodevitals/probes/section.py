@@ -13,7 +13,7 @@ _COLUMNS = ("Pod", "Container", "Probe", "Kind", "Latest round")
 
 
 def probes_section(tracked: Iterable[tuple[Probe, Tracker]], *, blindness: str) -> Section:
-    """`blindness` is what the check lacks, if anything."""
+    """`blindness` is what keeps the check from judging every probe, if anything."""
     rows = sorted(_row(probe, tracker) for probe, tracker in tracked)
     worst = [row.state for row in rows if row.tone is rows[0].tone]
     summary = f"{len(worst)} of {len(rows)} {worst[0].lower()}" if rows else ""

@@ -23,6 +23,7 @@ __nodevitals_monitoring_alerts:
   NodeVitalsDnsLatencySlowBurn: {severity: info, for: 45m}
   NodeVitalsProbeFailing: {severity: warning, for: 10m}
   NodeVitalsProbeUnknown: {severity: warning, for: 30m}
+  NodeVitalsProbesRefused: {severity: warning, for: 15m}
   NodeVitalsMarkerBlind: {severity: warning, for: 10m}
   NodeVitalsMarkerInvalid: {severity: warning, for: 15m}
   NodeVitalsGhostPod: {severity: warning, for: 5m}

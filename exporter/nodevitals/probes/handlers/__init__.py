@@ -1,12 +1,14 @@
 """Runs one probe once. There is a module for each protocol."""
 
+import time
+
 from nodevitals.deadlines import FairTimeout
 from nodevitals.node.runtime import Runtime
 from nodevitals.probes.handlers.command import probe_exec
 from nodevitals.probes.handlers.grpc import probe_grpc
 from nodevitals.probes.handlers.http import probe_http
 from nodevitals.probes.handlers.tcp import probe_tcp
-from nodevitals.probes.outcome import Outcome, timed_out
+from nodevitals.probes.outcome import Outcome, State, blind, timed_out
 from nodevitals.probes.schema import Exec, Grpc, Handler, HttpGet
 from nodevitals.probes.target import Target
 
@@ -14,12 +16,20 @@ from nodevitals.probes.target import Target
 async def run_handler(handler: Handler, target: Target, *, timeout: int, runtime: Runtime) -> Outcome:
     if isinstance(handler, Exec):
         return await probe_exec(handler, target, timeout=timeout, runtime=runtime)
-    try:
-        async with FairTimeout(timeout):
-            if isinstance(handler, HttpGet):
-                return await probe_http(handler, target)
-            if isinstance(handler, Grpc):
-                return await probe_grpc(handler, target)
-            return await probe_tcp(target)
-    except TimeoutError:
-        return timed_out(timeout)
+    # A server may hang up on a client that stalls, so a failure counts only if we were running meanwhile.
+    for _ in range(2):
+        started = time.monotonic()
+        try:
+            async with FairTimeout(timeout):
+                if isinstance(handler, HttpGet):
+                    outcome = await probe_http(handler, target)
+                elif isinstance(handler, Grpc):
+                    outcome = await probe_grpc(handler, target)
+                else:
+                    outcome = await probe_tcp(target)
+        except TimeoutError:
+            outcome = timed_out(timeout)
+        # Only a stall lets a run outlast its deadline by this much.
+        if outcome.state is not State.FAILED or time.monotonic() - started < 1.5 * timeout + 1:
+            return outcome
+    return blind("the agent was stalled while it waited for the answer")

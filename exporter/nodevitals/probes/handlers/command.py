@@ -8,7 +8,7 @@ from collections.abc import Callable
 from grpclib.const import Status
 
 from nodevitals.deadlines import FairTimeout
-from nodevitals.node.runtime import Runtime
+from nodevitals.node.runtime import MAX_EXEC_REPLY_BYTES, Runtime
 from nodevitals.probes.outcome import Outcome, State, blind, timed_out, unknown
 from nodevitals.probes.schema import Exec
 from nodevitals.probes.target import Target
@@ -44,7 +44,7 @@ def _outcome(result: Callable[[], ExecSyncResponse], timeout: int) -> Outcome:
         if error.status is Status.DEADLINE_EXCEEDED:
             return timed_out(timeout)
         if error.status is Status.RESOURCE_EXHAUSTED:
-            return unknown("The command printed more than 16 MiB, so its exit code is lost")
+            return unknown(f"The command printed more than {MAX_EXEC_REPLY_BYTES >> 20} MiB, so its exit code is lost")
         if _CANNOT_START.search(str(error)):
             return unknown(f"The command could not be run: {error}")
         return blind(f"the container runtime did not run the command: {error}")

@@ -4,14 +4,15 @@ import functools
 from typing import NamedTuple
 from urllib.parse import quote, urljoin, urlsplit
 
-from nodevitals.http_client import HttpError, encode_request, fetch, unverified_tls
-from nodevitals.probes.outcome import Outcome, State, connection_failed
+from nodevitals.http_client import HttpError, OverloadedError, encode_request, fetch, unverified_tls
+from nodevitals.probes.outcome import Outcome, State, blind, connection_failed
 from nodevitals.probes.schema import Header, HttpGet
 from nodevitals.probes.target import Target
 from nodevitals.text import host_port
 
 BODY_BYTES = 10 * 1024
 MAX_REQUESTS = 10
+MAX_LOCATION_BYTES = 8 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Servers and their log filters recognise probes by this prefix.
@@ -31,27 +32,31 @@ class _Request(NamedTuple):
 async def probe_http(handler: HttpGet, target: Target) -> Outcome:
     address = target.address
     request = _Request(handler.scheme.lower() or "http", target.port, handler.path, handler.http_headers)
+    encoded = _encode_first(address, request)
     for _ in range(MAX_REQUESTS):
         tls = unverified_tls() if request.scheme == "https" else None
         try:
-            reply = await fetch(address, request.port, _encode(address, request), body_limit=BODY_BYTES, tls=tls)
+            reply = await fetch(address, request.port, encoded, body_limit=BODY_BYTES, tls=tls)
+        except OverloadedError as error:
+            return blind(str(error))
         except (OSError, HttpError) as error:
             return connection_failed(address, request.port, error)
         if not 200 <= reply.status < 400:
             return Outcome(State.FAILED, f"HTTP probe failed with statuscode: {reply.status}")
         if reply.status not in _REDIRECTS or not reply.location:
             return Outcome(State.SUCCEEDED, "", reply.body)
+        if len(reply.location) > MAX_LOCATION_BYTES:
+            return Outcome(State.FAILED, f"the redirect's Location exceeds {MAX_LOCATION_BYTES // 1024} KiB")
         try:
             following = _follow(address, request, quote(reply.location, safe=_URL_PUNCTUATION + "#"))
         except ValueError:
             return Outcome(State.FAILED, "the redirect's Location is not an HTTP URL")
         if not following:
             return Outcome(State.SUCCEEDED, "the redirect to another host was not followed", reply.body)
-        request = following
+        request, encoded = following, _encode(address, following)
     return Outcome(State.FAILED, f"stopped after {MAX_REQUESTS} redirects")
 
 
-@functools.lru_cache(maxsize=4096)
 def _encode(address: str, request: _Request) -> bytes:
     given = {header.name.lower() for header in request.headers}
     defaults = (Header("Host", host_port(address, request.port)), *_DEFAULT_HEADERS)
@@ -63,6 +68,10 @@ def _encode(address: str, request: _Request) -> bytes:
         and (header.value or header.name.lower() not in ("accept", "user-agent"))
     ]
     return encode_request(_request_target(request.path), headers)
+
+
+# A redirect's request is the workload's text, and is not kept.
+_encode_first = functools.lru_cache(maxsize=4096)(_encode)
 
 
 def _request_target(path: str) -> str:
