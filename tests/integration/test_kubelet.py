@@ -1,5 +1,7 @@
 """Kubelets that the lab does not have: other certificates, and the read-only port."""
 
+import asyncio
+import contextlib
 import ssl
 
 import msgspec
@@ -13,14 +15,21 @@ from tests.integration.peers import Script, api_at, response, server_tls
 PODS = response(200, {"items": [{"metadata": {"uid": "u"}}]})
 
 
-async def read(port, *, name="n1", api=None, **options):
+def node_at(port, name="n1"):
     status = {
         "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
     }
+    return msgspec.convert({"metadata": {"name": name}, "status": status}, Node)
+
+
+def kubelet_with(api=None, **options):
     defaults = {"ca": None, "insecure": False, "address_type": "InternalIP", "read_only_port": None}
-    kubelet = Kubelet(api or api_at(1), **defaults | options)
-    return list(await kubelet.read(msgspec.convert({"metadata": {"name": name}, "status": status}, Node)))
+    return Kubelet(api or api_at(1), **defaults | options)
+
+
+async def read(port, *, name="n1", **options):
+    return list(await kubelet_with(**options).read(node_at(port, name)))
 
 
 @pytest.mark.parametrize("file", ["kubelet.crt", "leaf.crt", "ca.crt"])
@@ -34,7 +43,7 @@ async def test_kubeadms_certificate_is_trusted_by_default_even_after_its_year(se
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(kubelet_certificate / "expired.crt", kubelet_certificate / "kubelet.key")
     port = await serve(Script(PODS), tls=tls)
-    monkeypatch.setattr("nodevitals.node.kubelet.SELF_SIGNED", kubelet_certificate / "expired.crt")
+    monkeypatch.setattr("nodevitals.node.kubelet_tls.SELF_SIGNED", kubelet_certificate / "expired.crt")
     assert await read(port) == ["u"]
     with pytest.raises(SourceError, match="not for this node"):
         await read(port, name="n2")
@@ -76,3 +85,22 @@ async def test_a_refused_token_is_read_again(serve, kubelet_certificate):
 async def test_an_answer_that_is_no_pod_list_is_an_error_and_not_an_empty_node(serve, reply, cause):
     with pytest.raises(SourceError, match=cause):
         await read(1, read_only_port=await serve(Script(reply)))
+
+
+async def test_the_connection_is_kept_until_it_ends_and_the_next_is_verified_anew(kubelet_certificate):
+    connections, context = [], server_tls(kubelet_certificate)
+
+    async def answer_for_as_long_as_asked(reader, writer):
+        connections.append(writer)
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
+            while await reader.readuntil(b"\r\n\r\n"):
+                writer.write(PODS.replace(b"Connection: close\r\n", b""))
+
+    async with await asyncio.start_server(answer_for_as_long_as_asked, "127.0.0.1", 0, ssl=context) as server:
+        port, kubelet = server.sockets[0].getsockname()[1], kubelet_with(ca=kubelet_certificate / "ca.crt")
+        for expected in (1, 2):
+            assert [list(await kubelet.read(node_at(port))) for _ in range(3)] == [["u"]] * 3
+            assert len(connections) == expected
+            connections[-1].transport.abort()
+        with pytest.raises(SourceError, match="not for this node"):
+            await kubelet.read(node_at(port, "n2"))

@@ -12,7 +12,8 @@ from nodevitals.kube.objects import Node, Pod
 from nodevitals.kube.retirement import ManagedFields, abandoned, field_manager
 from nodevitals.node.cgroups import pod_uid, read_cgroups
 from nodevitals.node.health import SourceHistory
-from nodevitals.node.kubelet import address_of, refuse_doubtful_emptiness, require_name
+from nodevitals.node.kubelet import address_of, refuse_doubtful_emptiness
+from nodevitals.node.kubelet_tls import require_name
 from nodevitals.node.resources import amounts
 from nodevitals.node.view import EmptyListError, PodCgroup, SourceError
 from nodevitals.settings.values import object_name

@@ -31,7 +31,7 @@ def qos_parents(root: Path) -> list[Path]:
 
 
 def read_cgroups(root: Path) -> dict[str, PodCgroup]:
-    pods: dict[str, PodCgroup] = {}
+    directories: dict[str, str] = {}
     try:
         parents = [parent for parent in qos_parents(root) if parent.is_dir()]
         if not parents:
@@ -39,11 +39,11 @@ def read_cgroups(root: Path) -> dict[str, PodCgroup]:
         for parent in parents:
             with os.scandir(parent) as entries:
                 for entry in entries:
-                    if entry.is_dir() and (uid := pod_uid(entry.name)) and uid not in pods:
-                        pods[uid] = PodCgroup(entry.path, _populated(entry.path))
+                    if entry.name not in directories and entry.is_dir():
+                        directories[entry.name] = entry.path
     except OSError as error:
         raise SourceError(f"cannot read the cgroups: {describe(error)}") from None
-    return pods
+    return {uid: PodCgroup(path, _populated(path)) for name, path in directories.items() if (uid := pod_uid(name))}
 
 
 def _populated(directory: str) -> bool:
@@ -57,7 +57,10 @@ def _populated(directory: str) -> bool:
 
 def _read(file: str) -> bytes:
     try:
-        with open(file, "rb", buffering=0) as content:  # noqa: PTH123 (pathlib would triple the cost of a sync)
-            return content.read(256)
+        descriptor = os.open(file, os.O_RDONLY)  # a file object would double the system calls of a sync
+        try:
+            return os.read(descriptor, 256)
+        finally:
+            os.close(descriptor)
     except OSError:
         return b""  # this version has no such file, or the pod has just gone

@@ -1,29 +1,27 @@
 """The kubelet's view: GET /pods."""
 
 import asyncio
-import ipaddress
-import os
+import contextlib
 import ssl
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import msgspec
 
 from nodevitals import __version__
-from nodevitals.http_client import HttpError, Reply, encode_request, fetch
 from nodevitals.kube.api import Api
 from nodevitals.kube.credentials import authorization
 from nodevitals.kube.objects import Node, Pod, Record
+from nodevitals.node.kubelet_tls import client_context, require_name
 from nodevitals.node.view import EmptyListError, SourceError
 from nodevitals.text import clip, describe, host_port
 from nodevitals.threads import in_thread
 
 TIMEOUT = 3.0
 MAX_BYTES = 64 * 1024 * 1024
-SELF_SIGNED = Path("/var/lib/kubelet/pki/kubelet.crt")
-_X509_V_FLAG_NO_CHECK_TIME = 0x200000
 _TLS_ADVICE = "give its CA or its own kubelet.crt with --kubelet-ca, or skip the check with --kubelet-insecure-tls"
 
 
@@ -45,16 +43,6 @@ def refuse_doubtful_emptiness(pods: Mapping[str, Pod], api: Mapping[str, Pod] | 
         raise EmptyListError("the kubelet lists no pods, and the API does not confirm that the node is empty")
 
 
-def require_name(certificate: Mapping[str, Any], accepted: Collection[str]) -> None:
-    """Any of the node's names will do: a self-signed kubelet certificate has the host's name and no IP."""
-    names = [
-        str(ipaddress.ip_address(value.strip())) if kind == "IP Address" else value.lower()
-        for kind, value in certificate.get("subjectAltName", ())
-    ]
-    if not any(name in accepted for name in names):
-        raise ssl.SSLCertVerificationError(f"it is for {', '.join(names) or 'no name'}, not for this node")
-
-
 class Kubelet:
     def __init__(
         self, api: Api, *, ca: Path | None, insecure: bool, address_type: str, read_only_port: int | None
@@ -64,6 +52,8 @@ class Kubelet:
         self._insecure = insecure
         self._address_type = address_type
         self._read_only_port = read_only_port
+        self._idle: dict[tuple[str, int], HTTPConnection] = {}
+        """At most one. A read takes it out, so one that outlives its deadline shares it with no other."""
 
     async def read(self, node: Node) -> dict[str, Pod]:
         address = address_of(node, self._address_type)
@@ -73,64 +63,58 @@ class Kubelet:
         kubelet = f"the kubelet at {host_port(address, port)}"
         try:
             async with asyncio.timeout(TIMEOUT):
-                reply = await self._get(node, address, port)
-                if reply.status == HTTPStatus.UNAUTHORIZED:
+                status, body = await in_thread(lambda: self._get(node, address, port))
+                if status == HTTPStatus.UNAUTHORIZED:
                     await in_thread(self._api.reload_credentials)
-                    reply = await self._get(node, address, port)
+                    status, body = await in_thread(lambda: self._get(node, address, port))
         except ssl.SSLCertVerificationError as error:
             cause = getattr(error, "verify_message", None) or error.args[0]
             raise SourceError(f"cannot verify the certificate of {kubelet} ({cause}): {_TLS_ADVICE}") from None
-        except (OSError, HttpError) as error:
+        except (OSError, HTTPException) as error:
             raise SourceError(f"cannot read {kubelet}: {describe(error)}") from None
-        if reply.status == HTTPStatus.FORBIDDEN:
+        if status == HTTPStatus.FORBIDDEN:
             raise SourceError(f"{kubelet} refuses us: grant get on nodes/pods (before Kubernetes 1.33, nodes/proxy)")
-        if reply.status != HTTPStatus.OK:
-            raise SourceError(f"{kubelet} answers HTTP {reply.status}: {clip(reply.body, 200).strip()}")
-        if len(reply.body) >= MAX_BYTES:
+        if status != HTTPStatus.OK:
+            raise SourceError(f"{kubelet} answers HTTP {status}: {clip(body, 200).strip()}")
+        if len(body) >= MAX_BYTES:
             raise SourceError(f"{kubelet} answers with more than {MAX_BYTES >> 20} MiB")
         try:
-            return {pod.node_uid: pod for pod in msgspec.json.decode(reply.body, type=_PodList).items or ()}
+            return {pod.node_uid: pod for pod in msgspec.json.decode(body, type=_PodList).items or ()}
         except msgspec.DecodeError as error:
             raise SourceError(f"{kubelet} answers with a malformed list: {error}") from None
 
-    async def _get(self, node: Node, address: str, port: int) -> Reply:
-        headers = {"Host": host_port(address, port), "User-Agent": f"nodevitals/{__version__}"}
+    def _get(self, node: Node, address: str, port: int) -> tuple[int, bytes]:
+        """On the last read's connection if it is still open: a handshake costs more than all the rest."""
+        headers = {"User-Agent": f"nodevitals/{__version__}"}
+        if not self._read_only_port:
+            headers |= authorization(self._api.configuration)
+        with contextlib.suppress(KeyError, ConnectionError, ssl.SSLError):
+            return self._exchange(self._idle.pop((address, port)), headers)
+        return self._exchange(self._connect(node, address, port), headers)
+
+    def _connect(self, node: Node, address: str, port: int) -> HTTPConnection:
         if self._read_only_port:
-            return await fetch(address, port, encode_request("/pods", headers.items()), body_limit=MAX_BYTES)
-        tls, token = await in_thread(lambda: (self._tls(), authorization(self._api.configuration)))
-        names = {node.metadata.name, *(each.address.lower() for each in node.status.addresses)}
-        return await fetch(
-            address,
-            port,
-            encode_request("/pods", (headers | token).items()),
-            body_limit=MAX_BYTES,
-            tls=tls,
-            check_certificate=None if self._insecure else lambda certificate: require_name(certificate, names),
-        )
+            return HTTPConnection(address, port, timeout=TIMEOUT)
+        # Made anew for each connection, so that rotated certificates take effect.
+        context = client_context(self._api.configuration, ca=self._ca, insecure=self._insecure)
+        connection = HTTPSConnection(address, port, timeout=TIMEOUT, context=context)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            connection.connect()
+            if not self._insecure:
+                names = {node.metadata.name, *(each.address.lower() for each in node.status.addresses)}
+                require_name(cast(ssl.SSLSocket, connection.sock).getpeercert() or {}, names)
+            on_failure.pop_all()
+        return connection
 
-    def _tls(self) -> ssl.SSLContext:
-        """Made anew for each read, so that rotated certificates take effect."""
-        configuration = self._api.configuration
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False  # require_name does that
-        if self._insecure:
-            context.verify_mode = ssl.CERT_NONE
-        else:
-            self._trust(context)
-        if configuration.cert_file:
-            context.load_cert_chain(configuration.cert_file, configuration.key_file)
-        return context
-
-    def _trust(self, context: ssl.SSLContext) -> None:
-        # Lets the kubelet's own certificate be the anchor.
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        anchors = [self._ca or self._api.configuration.ssl_ca_cert]
-        if self._ca in (None, SELF_SIGNED) and os.access(SELF_SIGNED, os.R_OK):
-            anchors.append(SELF_SIGNED)
-            # The kubelet never renews this one, and goes on serving it after its year is over.
-            context.verify_flags |= _X509_V_FLAG_NO_CHECK_TIME
-        for anchor in filter(None, anchors):
-            try:
-                context.load_verify_locations(anchor)
-            except OSError as error:
-                raise SourceError(f"cannot load the kubelet's CA from {anchor}: {describe(error)}") from None
+    def _exchange(self, connection: HTTPConnection, headers: Mapping[str, str]) -> tuple[int, bytes]:
+        with contextlib.ExitStack() as unless_kept:
+            unless_kept.callback(connection.close)
+            connection.request("GET", "/pods", headers=headers)
+            with connection.getresponse() as response:
+                body = response.read(MAX_BYTES)
+                # One that the kubelet has closed would open itself again, with no check of the name.
+                if response.status == HTTPStatus.OK and response.isclosed() and not response.will_close:
+                    self._idle = {(connection.host, connection.port): connection}
+                    unless_kept.pop_all()
+            return response.status, body
