@@ -121,3 +121,10 @@ async def test_a_wrong_guess_at_the_domain_is_no_outage_but_silence_is(resolver)
 async def test_a_second_nameserver_does_not_hide_a_first_that_denies_the_name(resolver):
     latest, _ = await look_up(await resolver(zone({})), await resolver(zone({(NAME, "A"): EXPECTED})))
     assert latest.result is Result.NXDOMAIN
+
+
+@pytest.mark.parametrize("truncate", [False, True])
+async def test_the_reply_to_another_query_is_ignored(resolver, truncate):
+    answer = zone({(NAME, "A"): EXPECTED}, truncate=truncate)
+    server = await resolver(lambda wire, over_udp: answer(bytes([wire[0] ^ 1]) + wire[1:], over_udp))
+    assert (await look_up(server, timeout=0.1))[1] == {"timeout": 3}

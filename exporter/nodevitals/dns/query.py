@@ -7,7 +7,6 @@ import socket
 from enum import StrEnum
 from typing import NamedTuple
 
-import dns.asyncbackend
 import dns.asyncquery
 import dns.exception
 import dns.inet
@@ -19,6 +18,7 @@ from nodevitals.settings.values import Address
 
 # The agent has run out of something, and no query left.
 _OUR_OWN_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+_LARGEST_DATAGRAM = 65535
 
 
 class Result(StrEnum):
@@ -79,15 +79,24 @@ async def ask(server: Address, question: Question, *, timeout: float, tcp: bool 
 
 
 async def _over_udp(query: dns.message.Message, server: Address) -> dns.message.Message:
+    """dnspython's own transport would double the cost of a query."""
     # A new socket each time, as a pod's resolver has: a reused one would stay pinned to one replica.
-    # Connected, so that an ICMP refusal is reported and not waited out.
-    backend = dns.asyncbackend.get_backend("asyncio")
-    family = dns.inet.af_for_address(server.host)
-    connecting = backend.make_socket(family, socket.SOCK_DGRAM, 0, None, tuple(server))  # type: ignore[no-untyped-call]
-    async with await connecting as connection:
-        return await dns.asyncquery.udp(
-            query, server.host, port=server.port, sock=connection, raise_on_truncation=True, ignore_errors=True
-        )
+    with socket.socket(dns.inet.af_for_address(server.host), socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as connection:
+        # Connected, so that an ICMP refusal is reported and not waited out.
+        connection.connect(server)
+        connection.send(query.to_wire())
+        while True:
+            wire = await asyncio.get_running_loop().sock_recv(connection, _LARGEST_DATAGRAM)
+            try:
+                reply = dns.message.from_wire(wire, raise_on_truncation=True)
+            except dns.message.Truncated as truncated:
+                if query.is_response(truncated.message()):  # type: ignore[no-untyped-call]
+                    raise
+            except dns.exception.DNSException:
+                continue  # as a pod's resolver does
+            else:
+                if query.is_response(reply):
+                    return reply
 
 
 def _judge(reply: dns.message.Message, question: Question) -> Answer:
