@@ -6,7 +6,7 @@ STUBS := exporter/nodevitals/rpc
 # .venv is compiled as it is used. Without that, each of the tests' many processes would compile Ansible anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-fast lint dashboards docs alerts stubs lock
+.PHONY: help demo test test-fast bench soak lint dashboards docs alerts stubs lock
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -24,6 +24,15 @@ test: .venv/installed ## run every test; the cluster tests skip, saying why, whe
 
 test-fast: .venv/installed ## run the tests that need no cluster
 	$(BIN)/pytest tests/unit tests/integration $(ARGS)
+
+bench: .venv/installed ## measure the agent beside blackbox_exporter and the kubelet, and then the controller
+	@tests/lab/install.sh
+	$(BIN)/python -m benchmarks.agent
+	$(BIN)/python -m benchmarks.controller_cost
+
+soak: .venv/installed ## half an hour of pod churn, which must give no finding and no growth
+	@tests/lab/install.sh
+	$(BIN)/python -m benchmarks.churn
 
 lint: .venv/installed ## ruff on all code, strict mypy on the source, ansible-lint on the collection
 	$(BIN)/ruff check
