@@ -165,6 +165,42 @@ def test_a_file_as_people_save_it_works_and_a_secret_in_it_is_never_printed(tmp_
         assert (refused.exit_code, "hunter2" in refused.output) == (2, False)
 
 
+def test_values_in_a_file_reach_the_objects_as_they_were_typed(tmp_path):
+    content = b"""
+nodevitals_cluster_namespace:
+nodevitals_cluster_pod_annotations:
+  # all: commented out
+nodevitals_cluster_pod_labels: &shared {version: 1.10, build: 007, day: 2026-13-01}
+nodevitals_cluster_controller_replicas: "3"
+nodevitals_cluster_controller_node_selector:
+  <<: *shared
+  day: 2026-01-01
+  node-role.kubernetes.io/control-plane:
+nodevitals_cluster_controller_tolerations: [{key: since, value: 2026-01-01, tolerationSeconds: 60}]
+"""
+    printed = yaml.safe_load_all(manifests(tmp_path, content, "--image", "a:1").stdout)
+    [controller] = [each for each in printed if each["kind"] == "Deployment"]
+    pod, typed = controller["spec"]["template"], {"version": "1.10", "build": "007", "day": "2026-13-01"}
+    assert (controller["metadata"]["namespace"], controller["spec"]["replicas"]) == ("nodevitals", 3)
+    assert pod["metadata"]["labels"].items() >= typed.items()
+    selected = {"day": "2026-01-01", "node-role.kubernetes.io/control-plane": "", "kubernetes.io/os": "linux"}
+    assert pod["spec"]["nodeSelector"] == typed | selected
+    assert {"key": "since", "value": "2026-01-01", "tolerationSeconds": 60} in pod["spec"]["tolerations"]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"a: 1\nb: 2\na: 3", "vars.yml:3: this key is already set"),
+        (b"a:\n\tb: c", "vars.yml:2: not valid YAML (use plain spaces"),
+        (b"a: !vault b", "vars.yml:1: expected a plain value"),
+        ("a: b".encode("utf-16"), "vars.yml: not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, content, said):
+    assert said in manifests(tmp_path, content).output
+
+
 @pytest.mark.parametrize("role", sorted(path.name for path in (ROOT / "roles").iterdir()))
 def test_a_roles_defaults_are_those_of_its_argument_specs(role):
     defaults, specs = (

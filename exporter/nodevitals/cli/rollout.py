@@ -41,7 +41,8 @@ def manifests(image: str | None, namespace: str | None, crds: bool, file: IO[byt
       nodevitals manifests --vars nodevitals.yml >nodevitals-manifests.yaml
     """
     from nodevitals.rollout.manifests import render
-    from nodevitals.rollout.variables import PREFIX, read_variables, resolve
+    from nodevitals.rollout.variables import PREFIX, resolve
+    from nodevitals.rollout.variables_file import read_variables
 
     flags = {f"{PREFIX}{name}": text for name, text in (("image", image), ("namespace", namespace)) if text is not None}
     try:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
 
@@ -53,19 +53,6 @@ _FORMS = {
     "karmada_cluster": lambda text: text and values.object_name(text),
 }
 _TYPES = {"str": (str, "text"), "list": (list, "a list"), "dict": (dict, "a mapping")}
-
-
-def read_variables(file: IO[bytes]) -> dict[str, Any]:
-    try:
-        # YAML allows blanks at the end of a line, but PyYAML stumbles over a tab there.
-        given = yaml.safe_load(b"\n".join(line.rstrip() for line in file))
-    except yaml.YAMLError as error:
-        # Its own message quotes the line, which may hold a secret.
-        mark = getattr(error, "problem_mark", None)
-        raise SettingsError(f"{file.name}{f':{mark.line + 1}' if mark else ''}: not valid YAML in UTF-8") from None
-    if not isinstance(given, dict | None):
-        raise SettingsError(f"{file.name}: expected lines of the form '{PREFIX}NAME: value'")
-    return given or {}
 
 
 def resolve(given: Mapping[str, Any]) -> dict[str, Any]:

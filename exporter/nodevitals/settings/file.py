@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import yaml
 
@@ -38,24 +38,33 @@ def read_settings_file(path: Path) -> list[Entry]:
     return list(entries.values())
 
 
+def yaml_text(file: IO[bytes]) -> str:
+    content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise SettingsError(f"{file.name}: larger than 1 MiB, which no settings file is")
+    try:
+        # YAML allows blanks at the end of a line, but PyYAML stumbles over a tab there.
+        return "\n".join(line.rstrip() for line in content.decode("utf-8-sig").split("\n"))
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file.name}: not UTF-8; save it in that encoding") from None
+
+
+def spacing_hint(text: str) -> str:
+    """For a syntax error whose cause an editor does not show."""
+    return " (use plain spaces, not tabs or no-break spaces)" if re.search("[\t\xa0]", text) else ""
+
+
 def _compose(path: Path) -> yaml.Node | None:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise SettingsError(f"{path}: larger than 1 MiB, which no settings file is")
-        # YAML allows blanks at the end of a line, but PyYAML stumbles over a tab there.
-        text = "\n".join(line.rstrip() for line in content.decode("utf-8-sig").split("\n"))
+            text = yaml_text(file)
         root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except OSError as error:
         raise SettingsError(f"--config: {describe(error)}") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path}: not UTF-8; save it in that encoding") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " (use plain spaces, not tabs or no-break spaces)" if re.search("[\t\xa0]", text) else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise SettingsError(f"{path}:{line}: not valid YAML: {cause}{hint}") from None
+        raise SettingsError(f"{path}:{line}: not valid YAML: {cause}{spacing_hint(text)}") from None
     except yaml.YAMLError as error:
         raise SettingsError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     return root
