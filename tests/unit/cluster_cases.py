@@ -28,13 +28,15 @@ def node(name="n1", *, ready="True", ready_for=DAY, written=60, skew=0, labels=N
     listed = [
         {"type": TYPES[check], "status": status, "message": text, **times} for check, (status, text) in ours.items()
     ]
+    kubelets = {"lastTransitionTime": ago(ready_for + skew), "lastHeartbeatTime": ago(10 + skew)}
+    writes = [{"manager": "kubelet", "subresource": "status", "time": ago(10)}]
     return {
         "metadata": {
             "name": name,
             "labels": {"kubernetes.io/os": "linux", **(labels or {})},
-            "managedFields": [{"manager": MANAGERS[check], "time": ago(written)} for check in ours],
+            "managedFields": writes + [{"manager": MANAGERS[check], "time": ago(written)} for check in ours],
         },
-        "status": {"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": ago(ready_for)}, *listed]},
+        "status": {"conditions": [{"type": "Ready", "status": ready, **kubelets}, *listed]},
     }
 
 

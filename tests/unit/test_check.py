@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
+import yaml
 
 from nodevitals.dns.query import Result as Answer
 from nodevitals.dns.targets import Replica, Resolver
@@ -12,6 +13,7 @@ from nodevitals.dns.verdict import Round
 from nodevitals.kube.api import Page, decode
 from nodevitals.kube.objects import Condition
 from nodevitals.node.view import RunState
+from nodevitals.probes.idle import IDLE
 from nodevitals.probes.outcome import Outcome, State, timed_out
 from nodevitals.probes.target import locate
 from nodevitals.probes.tracker import Result
@@ -20,7 +22,9 @@ from nodevitals.settings.values import Address
 from nodevitals.triage.node import dns_rules, pods, probes
 from nodevitals.triage.node.dns import kubelets_resolver
 from nodevitals.triage.probe_states import is_waiting
+from tests.lab.cluster import ROOT
 from tests.unit.records import DOWN, NOW, cgroup, container, entry, healthy, listed, pod, probe, running, stopped, view
+from tests.unit.records import probes as listed_probes
 
 GHOST = view(runtime={"u": running()}, cgroups={"u": cgroup()})
 SERVER = Address("10.96.0.10", 53)
@@ -119,6 +123,14 @@ async def test_a_finding_has_all_four_views(watch):
 def test_a_probe_is_held_to_its_own_threshold(outcomes, stored, expected):
     item = probes.judge(probe(failureThreshold=3), outcomes, Result(stored, "", NOW), "n1", NOW)
     assert said(filter(None, [item])) == expected
+
+
+def test_an_idle_probe_may_fail_as_in_the_alerts_but_must_be_able_to_run():
+    [idle] = listed_probes(entry(listed("game#idle", tcpSocket={"port": 80}))).values()
+    items = [probes.judge(idle, [each], None, "n1", NOW) for each in (FAIL, Outcome(State.UNKNOWN, "Invalid probe"))]
+    assert said(filter(None, items)) == ["unseen probe_unknown"]
+    defaults = yaml.safe_load((ROOT / "roles/nodevitals_monitoring/defaults/main.yml").read_text())
+    assert defaults["nodevitals_monitoring_probe_selector"] == f'probe!~"{IDLE}"'
 
 
 def test_a_pod_that_has_been_starting_for_an_hour_is_not_in_transit():

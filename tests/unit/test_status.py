@@ -156,6 +156,19 @@ def test_a_nodes_clock_neither_ages_an_agent_nor_keeps_it_young(skew):
     assert with_last_signs(900) == ["findings", "findings agent_silent n1"]
 
 
+@pytest.mark.parametrize("skew", [3600, -3600])
+def test_nor_does_it_move_the_allowance_of_a_new_node_a_new_probe_or_a_restarted_agent(skew):
+    def after(seconds):
+        unknown = probed(state="Unknown", message="Cannot see: not probed yet", since=seconds + skew)
+        objects = n1(own_pod(killed=seconds + skew), nodes=[node(skew=skew)])
+        objects["nodepodprobes"] = [node_probes("n1", probed("other"), unknown)]
+        joining = cluster(["n1"], nodes=[node(), bare_node("x", ready_for=seconds, skew=skew)], **ON_HOSTS)
+        return said(status(objects))[1:] + said(status(joining))[1:]
+
+    assert after(20) == ["unconfirmed agent_restarted nodevitals/agent-n1 n1"]
+    assert after(3600) == ["unseen probe_unknown shop/web n1", "findings no_agent x"]
+
+
 @pytest.mark.parametrize(
     ("written", "daemon_set", "asked", "verdict"),
     [
@@ -340,6 +353,13 @@ def test_without_a_leader_what_the_controller_wrote_is_not_current():
 )
 def test_a_probes_state_counts_while_someone_stands_behind_it(probes, expected):
     assert said(status(cluster(nodepodprobes=[probes, node_probes("n2", probed())]))) == expected
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("idle", "healthy"), ("game#Idle", "healthy"), ("idler", "findings")])
+def test_a_failed_idle_probe_is_no_fault(name, verdict):
+    failed = probed(state="Failed")
+    failed["probeStates"][0]["name"] = name
+    assert status(n1(own_pod(), nodepodprobes=[node_probes("n1", failed)])).verdict == verdict
 
 
 def test_a_namespace_hides_only_what_is_another_namespaces():

@@ -48,7 +48,8 @@ class Agents:
         return nodes
 
     def _judge_pods(self, watched: Watched, agents: AgentSet) -> None:
-        pods = self._pods.get((agents.daemon_set.key.uid, watched.name), [])
+        listed = self._pods.get((agents.daemon_set.key.uid, watched.name), [])
+        pods = [each._replace(exited_at=each.exited_at - watched.node.skew) for each in listed]
         if not pods and place(agents.daemon_set, watched.node.record).exclusion:
             return
         watched.agent_sets |= dict.fromkeys(agents.checks, agents)
@@ -125,6 +126,6 @@ class Agents:
 
     def _joining(self, node: Node, checks: Iterable[str]) -> bool:
         """It has just become Ready, and these checks have yet to report since."""
-        # Either way round, since that time is by the node's clock.
+        # Either way round, since the node's clock may have been stepped since.
         recent = abs(self._snapshot.now - node.ready_since) < _JOINING
         return recent and all(self._heard_at(node, check) < node.ready_since for check in checks)

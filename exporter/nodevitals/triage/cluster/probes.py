@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from nodevitals.probes.idle import failure_is_a_fault
 from nodevitals.probes.outcome import State
 from nodevitals.probes.status_pace import is_expired
 from nodevitals.sections import counted
@@ -11,7 +12,7 @@ from nodevitals.triage.cluster.records import Probes
 from nodevitals.triage.cluster.snapshot import Snapshot
 from nodevitals.triage.cluster.watched import Skipped, Watched
 from nodevitals.triage.probe_states import is_waiting
-from nodevitals.triage.report import Item, Level, Section, seconds
+from nodevitals.triage.report import Item, Level, Section
 
 _NOT_CURRENT = (Skipped.NOT_READY, Skipped.JOINING)
 
@@ -35,7 +36,7 @@ def probes_section(snapshot: Snapshot, nodes: Sequence[Watched]) -> Section:
         if not (silence := _silence(probes, snapshot.now)):
             succeeded = 0 if agent_down else probes.succeeded
             failed = sum(state.state == State.FAILED for _, state in probes.others)
-            items += _items(snapshot, probes)
+            items += _items(snapshot, probes, skew=watched.node.skew if watched else 0.0)
         elif not agent_down:
             since, command = probes.refreshed_at, watched.log_command("probes") if watched else ""
             items.append(Item(Level.UNSEEN, "probes_unreported", silence, probes.node, since=since, next=command))
@@ -55,11 +56,13 @@ def _silence(probes: Probes, now: float) -> str:
     return ""
 
 
-def _items(snapshot: Snapshot, probes: Probes) -> Iterator[Item]:
+def _items(snapshot: Snapshot, probes: Probes, *, skew: float) -> Iterator[Item]:
     for pod, state in probes.others:
-        since = seconds(state.last_transition_time)
-        # Either way round, since that time is by the node's clock.
+        since = state.last_transition_time.timestamp() - skew if state.last_transition_time else None
+        # Either way round, since the node's clock may have been stepped since.
         lasted = abs(snapshot.now - (since or 0))
+        if state.state == State.FAILED and not failure_is_a_fault(state.name):
+            continue
         if state.state == State.FAILED:
             level, kind, verb = Level.FINDING, "probe_failed", ["logs", pod.name, "--all-containers", "--tail", "50"]
         elif is_waiting(state.message, lasted=lasted) or lasted < SETTLING:

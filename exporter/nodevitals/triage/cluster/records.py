@@ -20,6 +20,8 @@ from nodevitals.triage.cluster import schema
 from nodevitals.triage.report import seconds
 
 _OUR_CONDITIONS = {kind: check for check, kind in NODE_CONDITIONS.items()} | {DAEMON_SET_CONDITION: "daemonsets"}
+_KUBELETS = ("kubelet", "k3s")
+_SLOWEST_HEARTBEAT = 10.0
 
 
 class Node(NamedTuple):
@@ -29,6 +31,8 @@ class Node(NamedTuple):
     """Ours, by the check that writes each."""
     written_at: Mapping[str, float]
     """When each of the agent's checks last wrote its condition."""
+    skew: float
+    """How far its clock is ahead of the API server's. `ready_since` has been corrected for it."""
 
 
 class Lease(NamedTuple):
@@ -80,14 +84,24 @@ class Probes(NamedTuple):
 def node(raw: msgspec.Raw) -> Node:
     wire = decode(raw, schema.Node)
     conditions = {_OUR_CONDITIONS[each.type]: each for each in wire.status.conditions if each.type in _OUR_CONDITIONS}
-    ready = next((each.last_transition_time for each in wire.status.conditions if each.type == "Ready"), None)
+    ready = next((each for each in wire.status.conditions if each.type == "Ready"), schema.Condition("Ready", ""))
     written_at = {
         check: latest(each for each in wire.metadata.managed_fields if check in checks_of(each.manager))
         or seconds(conditions[check].last_heartbeat_time)
         or 0.0
         for check in NODE_CONDITIONS.keys() & conditions
     }
-    return Node(node_record(wire), seconds(ready or wire.metadata.creation_timestamp) or 0.0, conditions, written_at)
+    skew, became_ready = _skew(wire, ready), seconds(ready.last_transition_time)
+    ready_since = became_ready - skew if became_ready else seconds(wire.metadata.creation_timestamp) or 0.0
+    return Node(node_record(wire), ready_since, conditions, written_at, skew)
+
+
+def _skew(wire: schema.Node, ready: schema.Condition) -> float:
+    """The kubelet's last heartbeat was stamped twice: by the kubelet, and by the API server."""
+    writes = wire.metadata.managed_fields
+    received = latest(each for each in writes if each.manager in _KUBELETS and each.subresource == "status")
+    sent = seconds(ready.last_heartbeat_time)
+    return sent - received if sent and received and abs(sent - received) > _SLOWEST_HEARTBEAT else 0.0
 
 
 def lease(raw: msgspec.Raw) -> Lease:

@@ -15,6 +15,7 @@ from nodevitals.node.cache import PodCache
 from nodevitals.node.runtime import Runtime
 from nodevitals.node.view import NodeView
 from nodevitals.probes.handlers import run_handler
+from nodevitals.probes.idle import failure_is_a_fault
 from nodevitals.probes.outcome import BLIND, Outcome, State, unknown
 from nodevitals.probes.schema import Exec, NodePodProbe
 from nodevitals.probes.spec import Probe, probes_of
@@ -117,11 +118,14 @@ def _failed(probe: Probe, outcomes: list[Outcome], stored: Result | None) -> boo
 def _undecided(probe: Probe, outcomes: list[Outcome], stored: Result | None) -> bool:
     if outcomes[-1].message.startswith(BLIND):
         return len(outcomes) == 1  # the sources may have caught a pod in the middle of its start
-    return outcomes[-1].state is State.FAILED and not _failed(probe, outcomes, stored)
+    failing = outcomes[-1].state is State.FAILED and failure_is_a_fault(probe.key.name)
+    return failing and not _failed(probe, outcomes, stored)
 
 
 def judge(probe: Probe, outcomes: list[Outcome], stored: Result | None, node_name: str, now: float) -> Item | None:
     last, since = outcomes[-1], None
+    if last.state is not State.UNKNOWN and not failure_is_a_fault(probe.key.name):
+        return None
     failures = [each for each in outcomes if each.state is State.FAILED]
     pod = ["-n", probe.namespace, probe.pod]
     command = ["kubectl", "logs", *pod, "-c", probe.key.container, "--tail", "50"]
