@@ -36,6 +36,7 @@ INVALID = [
     ("host", {"probes": [probe(probe={"tcpSocket": {"port": 1, "host": "a"}})]}),
     ("host", {"probes": [probe(probe={"httpGet": {"port": 1, "host": "a"}})]}),
     ("spec.probes[0].podConditionType", {"probes": [probe(podConditionType="Ready")]}),
+    ("spec.probes[0].podConditionType", {"probes": [probe(podConditionType="AllContainersRestarting")]}),
     ("spec.probes[0].markerPolicy[0].state", {"probes": [probe(markerPolicy=[policy("Unknown", a="b")])]}),
     ("spec.probes[0].markerPolicy[1]", {"probes": [probe(markerPolicy=[policy("Failed", a="b")] * 2)]}),
 ]

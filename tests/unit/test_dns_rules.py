@@ -2,6 +2,8 @@ from collections import Counter
 
 import msgspec
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nodevitals.dns.query import Result
 from nodevitals.dns.rounds import configured_resolver
@@ -22,6 +24,7 @@ PODS_FILE = "search shop.svc.k8s.example svc.k8s.example k8s.example\nnameserver
         "\ufeff" + PODS_FILE.replace("\n", "\r\n"),
         PODS_FILE.replace(" ", "\t").rstrip(),
         PODS_FILE.replace("example", "EXAMPLE."),
+        PODS_FILE.replace("\n", "  \r \r"),
         "# nameserver 192.0.2.1\n; caf\udce9\n\nnameserver\nnameserver nonsense\nsearch old\n"
         + PODS_FILE.replace("\n", " # why\n"),
     ],
@@ -106,6 +109,15 @@ def test_it_flips_only_once_the_other_result_has_held_unbroken(stored, rounds, s
     judge = verdict(stored)
     seen = [judge.observe(ROUNDS[each], 5 * turn, endpoints_known=True) for turn, each in enumerate(rounds)]
     assert "".join(condition.status[0] for condition in seen) == statuses
+
+
+@given(st.sampled_from(["True", "False"]), st.text("TF", min_size=1, max_size=30))
+def test_the_status_is_that_of_the_latest_run_that_outlasted_its_threshold(stored, rounds):
+    judge = verdict(stored)
+    for turn, each in enumerate(rounds):
+        condition = judge.observe(ROUNDS[each], 5 * turn, endpoints_known=True)
+    at, status = max((rounds.rfind("TTT"), "True"), (rounds.rfind("FFFF"), "False"))
+    assert condition.status == (status if at >= 0 else stored)
 
 
 @pytest.mark.parametrize(

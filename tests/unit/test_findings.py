@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from nodevitals.kube.objects import Condition
 from nodevitals.node.view import Reading, RuntimePod
 from nodevitals.pods import report
@@ -159,3 +162,12 @@ def test_a_source_that_is_slow_to_start_leaves_the_stored_condition_for_three_pe
 def test_a_ghost_that_was_reported_before_a_restart_gets_no_new_allowance():
     slow = view(runtime={"u": running(container(termination_grace=3600))})
     assert Node(slow, stored=REPORTED).see(slow, 60).count("ghost_in_runtime") == 1
+
+
+@given(st.lists(st.sampled_from(["G", "GGG", ".", "B"]), max_size=20).map("".join))
+def test_a_finding_is_open_once_its_grace_was_watched_since_the_last_clean_read(reads):
+    node = Node()
+    for letter in reads:
+        node.see({"G": GHOST, ".": view(), "B": BLIND}[letter], 10)
+    watched = sum(10 * (len(run) - 1) for run in reads.rpartition(".")[2].split("B") if run)
+    assert bool(node.findings.open) == (watched >= 60)

@@ -44,7 +44,9 @@ def pod(uid="u", *, metadata=None, node="n1", initialized="True", phase="Running
 
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
+APPARMOR = "container.apparmor.security.beta.kubernetes.io/app"
 BEYOND_THE_SCHEMA = [
+    ("a running pod", {"probes": [probe(markerPolicy=[{"state": "Failed", "annotations": {APPARMOR: "unconfined"}}])]}),
     ("labels: a=b c", {"probes": [probe(markerPolicy=[policy("Failed", a="b c")])]}),
     ("annotations: a/b/c", {"probes": [probe(markerPolicy=[{"state": "Failed", "annotations": {"a/b/c": ""}}])]}),
     ("podConditionType", {"probes": [probe(podConditionType="no spaces")]}),

@@ -1,6 +1,8 @@
 """The sources' own rules: cgroup names, health, the kubelet's address and certificate, resources."""
 
+import math
 import ssl
+from fractions import Fraction
 
 import msgspec
 import pytest
@@ -16,8 +18,9 @@ from nodevitals.node.kubelet import address_of, refuse_doubtful_emptiness
 from nodevitals.node.kubelet_tls import require_name
 from nodevitals.node.resources import amounts
 from nodevitals.node.view import EmptyListError, PodCgroup, SourceError
+from nodevitals.pods.compare import compare
 from nodevitals.settings.values import object_name
-from tests.unit.records import pod
+from tests.unit.records import NOW, pod, view
 
 UID = "0b1c2d3e-aaaa-bbbb-cccc-000000000001"
 U = UID.replace("-", "_")
@@ -119,6 +122,30 @@ def test_resources_round_up_and_their_unit_follows_the_resource():
         ("shop", "web", "app", cpu, "integer"): 2,
         ("shop", "web", "app", memory, "byte"): 1536,
     }
+
+
+SUFFIXES = (
+    {suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)}
+    | {f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)}
+    | {f"{letter}{power}": Fraction(10) ** power for letter in "eE" for power in (-9, -3, 3, 18)}
+)
+
+
+@given(st.integers(0, 10**6), st.integers(0, 999), st.sampled_from(sorted(SUFFIXES)))
+def test_any_quantity_is_its_exact_value_rounded_up(whole, thousandths, suffix):
+    container = {"name": "app", "resources": {"limits": {"a": f"{whole}.{thousandths:03}{suffix}"}}}
+    record = {"spec": {"containers": [container]}, "status": {"containerStatuses": [{"name": "app"}]}}
+    [amount] = amounts([msgspec.convert(record, Pod)], ["a"], lambda each: each.limits).values()
+    assert amount == math.ceil((whole + Fraction(thousandths, 1000)) * SUFFIXES[suffix])
+
+
+def test_a_scope_left_in_an_unknown_pods_slice_is_one_leak_whose_uid_has_dashes(tmp_path):
+    directory = tmp_path / LAYOUTS[4]
+    (directory / "cri-containerd-1.scope").mkdir(parents=True)
+    (directory / "cgroup.events").write_text("populated 1\nfrozen 0\n")
+    (tmp_path / "cgroup.controllers").touch()
+    [leak] = compare(view(cgroups=read_cgroups(tmp_path)), wall=NOW).discrepancies.values()
+    assert (leak.kind, leak.uid) == ("leaked_cgroup", UID)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class ClusterDnsCheck(Check):
         self._leadership = leadership
         self._quorum = settings.dns_quorum
         self._renewals = Renewals(stale_threshold=settings.dns_stale_threshold)
-        self._votes: Counter[Vote] | None = None
+        self._votes: dict[str, Vote] | None = None
         self._announced: str | None = None
         self._store = VerdictStore(api, leadership, namespace=namespace)
         selector = ",".join(f"{key}={value}" for key, value in own_labels("dns").items())
@@ -80,8 +80,8 @@ class ClusterDnsCheck(Check):
         """On a timer and not on events: it is the absence of an event that makes a vote stale."""
         now, self._votes = time.monotonic(), None
         if self.up and self._leadership.leading:
-            self._votes = Counter(self._votes_by_node(now).values())
-            if (verdict := decide(self._votes, quorum=self._quorum)) is not None:
+            self._votes = self._votes_by_node(now)
+            if (verdict := decide(Counter(self._votes.values()), quorum=self._quorum)) is not None:
                 self._store.set(verdict)
         if self._karmada and self._for_karmada() != self._announced:
             self._announced = self._for_karmada()
@@ -102,7 +102,7 @@ class ClusterDnsCheck(Check):
     def collect(self) -> Iterator[Metric]:
         if self._votes is None or not self._leadership.leading:
             return
-        verdict = self._store.verdict
+        verdict, counts = self._store.verdict, Counter(self._votes.values())
         yield gauge(
             "nodevitals_cluster_dns_ready",
             "The cluster's DNS verdict: 1 or 0. Absent until there has been one.",
@@ -113,13 +113,13 @@ class ClusterDnsCheck(Check):
             "nodevitals_cluster_dns_nodes",
             "Ready nodes, by their vote.",
             ["vote"],
-            {(vote,): self._votes[vote] for vote in Vote},
+            {(vote,): counts[vote] for vote in Vote},
         )
         yield gauge(
             "nodevitals_cluster_dns_vote",
             "1 for each Ready node whose vote is not true.",
             ["node", "vote"],
-            {(node, vote): 1 for node, vote in self._votes_by_node(time.monotonic()).items() if vote is not Vote.TRUE},
+            {(node, vote): 1 for node, vote in self._votes.items() if vote is not Vote.TRUE},
         )
         if self._karmada and self._announced:
             yield gauge(

@@ -1,6 +1,7 @@
 """Events, sent in the background from a bounded queue."""
 
 import functools
+import hashlib
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ QUEUE_LENGTH = 1000
 SUBJECT_BURST = 25
 _SUBJECT_INTERVAL = 60.0
 _COMPONENT = "nodevitals"
+# A 500 may be about one Event alone, as from an admission webhook, and then must not hold up the rest for ever.
+_INTERNAL_ERRORS_UNTIL_DROPPED = 8
 
 
 class Subject(NamedTuple):
@@ -44,6 +47,7 @@ class EventRecorder(Part):
         self._may_write = may_write
         self._queue: deque[dict[str, Any]] = deque()
         self._dropped = 0
+        self._internal_errors = 0
         self._pace = TokenBucket(per_second=10, burst=50)
         # One flapping subject must not use up what the others need.
         self._allowance = functools.lru_cache(maxsize=1024)(
@@ -53,18 +57,20 @@ class EventRecorder(Part):
         self._loop = Loop("events", self.step)
         self.loops = [self._loop]
 
-    def record(self, subject: Subject, reason: str, message: str, *, warning: bool) -> None:
+    def record(self, subject: Subject, reason: str, message: str, *, warning: bool, once: str = "") -> None:
+        """`once` identifies an Event that is not to be repeated while the API keeps it, even after a restart."""
         if not self._may_write():
             return
         if len(self._queue) >= QUEUE_LENGTH or self._allowance(subject, reason).take(time.monotonic()):
             self._dropped += 1
             return
         now = rfc3339(self._api.now())
+        suffix = hashlib.sha256(f"{reason} {once}".encode()).hexdigest()[:16] if once else f"{time.time_ns():x}"
         self._queue.append(
             {
                 # Named here, so that a retry of a request that did arrive makes no second Event.
                 "metadata": {
-                    "name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}",
+                    "name": f"{subject.name[:230].rstrip('.-')}.{suffix}",
                     "namespace": subject.namespace or "default",
                 },
                 "involvedObject": {
@@ -100,12 +106,15 @@ class EventRecorder(Part):
             await self._api.create(EVENTS.within(event["metadata"]["namespace"]), event)
             self._retry.trouble.clear()
         except ApiError as error:
-            if error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500:
+            self._internal_errors += error.status == HTTPStatus.INTERNAL_SERVER_ERROR
+            passing = error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500
+            if passing and self._internal_errors < _INTERNAL_ERRORS_UNTIL_DROPPED:
                 return self._retry.failed(error)
             if error.status != HTTPStatus.CONFLICT:
                 self._retry.trouble.report(str(error))
                 self._dropped += 1
         self._queue.popleft()
+        self._internal_errors = 0
         self._retry.backoff.reset()
         return 0
 

@@ -22,8 +22,11 @@ BUILT_IN_CONDITIONS = (
     "DisruptionTarget",
     "PodResizePending",
     "PodResizeInProgress",
+    "AllContainersRestarting",
 )
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+# The API refuses to add these to a pod that exists.
+_FIXED_AT_CREATION = re.compile(r"kubernetes\.io/config\.mirror|container\.apparmor\.security\.beta\.kubernetes\.io/.*")
 _MAX_ANNOTATION_BYTES = 256 * 1024  # all that a pod can hold
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
@@ -142,6 +145,8 @@ def _policy_faults(policy: Policy) -> Iterator[str]:
     for key in policy.annotations:
         if not _QUALIFIED_NAME.fullmatch(key.lower()):
             yield f"annotations: {key} is not a valid key"
+        if _FIXED_AT_CREATION.fullmatch(key):
+            yield f"annotations: {key} cannot be set on a running pod"
     cost = policy.annotations.get(_DELETION_COST, "0")
     if not re.fullmatch("0|-?[1-9][0-9]{0,9}", cost) or not -(2**31) <= int(cost) < 2**31:
         yield f"annotations: {_DELETION_COST} must be a 32-bit integer"

@@ -90,7 +90,9 @@ class PodsCheck(Check):
         if suspect.announced:
             return
         message = f"{finding.label}: {finding.detail}"
-        self._events.record(Subject.node(self._node.name), "PodInconsistencyFound", message, warning=True)
+        # No condition remembers a leak for the next agent.
+        once = f"{finding.kind} {finding.uid}" if finding.kind.is_leak else ""
+        self._events.record(Subject.node(self._node.name), "PodInconsistencyFound", message, warning=True, once=once)
 
     def _closed(self, finding: Discrepancy, how: str) -> None:
         log.info("finding closed", extra=_fields(finding))

@@ -96,7 +96,7 @@ spec:
                         # Not in CEL, whose cost limit would need a cap on the number of probes.
                         not:
                           enum: [Ready, ContainersReady, Initialized, PodScheduled, PodReadyToStartContainers,
-                                 DisruptionTarget, PodResizePending, PodResizeInProgress]
+                                 DisruptionTarget, PodResizePending, PodResizeInProgress, AllContainersRestarting]
                       markerPolicy:
                         description: For each state, the marks that the pod gets. Those of the other state are removed.
                         type: array
