@@ -30,7 +30,7 @@ from nodevitals.web.page import MAX_ROWS, render
 from nodevitals.web.routes import Routes
 from nodevitals.web.server import listen
 from tests.browser import Page, browse, needs_chromium
-from tests.unit.records import DOWN, NOW, healthy, probe
+from tests.unit.records import DOWN, NOW, entry, healthy, listed, probe, probes
 from tests.waiting import eventually
 
 HOSTILE = '</title></td>"><script>console.log(1)</script><img src=x>{{ 7 * 7 }}'
@@ -128,3 +128,10 @@ async def test_a_stuck_loop_is_trouble_whatever_its_check_last_said(run_loops):
     run_loops(*part.loops)
     await eventually(Process([part]).dead)
     assert page_of(*Process([part]).sections()).headline == "Trouble in Process"
+
+
+@pytest.mark.parametrize(("name", "tone"), [("game#idle", Tone.IDLE), ("game#health", Tone.BAD)])
+def test_a_failed_idle_probe_is_not_shown_as_a_fault(name, tone):
+    [subject] = probes(entry(listed(name, tcpSocket={"port": 80}))).values()
+    tracker = Tracker(Result(State.FAILED, "", 0), lambda: None, show_output=False)
+    assert probes_section([(subject, tracker)], blindness="").tone is tone

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from nodevitals.probes.idle import failure_is_a_fault
 from nodevitals.probes.outcome import BLIND, State
 from nodevitals.probes.schema import Exec
 from nodevitals.probes.spec import KINDS, Probe
@@ -25,7 +26,8 @@ def probes_section(tracked: Iterable[tuple[Probe, Tracker]], *, blindness: str) 
 def _row(probe: Probe, tracker: Tracker) -> Row:
     kind = KINDS.get(type(probe.handler), "invalid")
     cells = (f"{probe.namespace}/{probe.pod}", probe.key.container, probe.key.name, kind, _cause(probe, tracker))
-    return Row(_TONES[tracker.state], tracker.state, cells, tuple(_TONES[state] for state in tracker.recent))
+    tones = _TONES if failure_is_a_fault(probe.key.name) else _TONES | {State.FAILED: Tone.IDLE}
+    return Row(tones[tracker.state], tracker.state, cells, tuple(tones[state] for state in tracker.recent))
 
 
 def _cause(probe: Probe, tracker: Tracker) -> str:

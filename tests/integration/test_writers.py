@@ -1,0 +1,71 @@
+"""What is sent to the API, where a fault could not be timed on the lab."""
+
+import json
+from unittest.mock import Mock
+
+from nodevitals.kube.conditions import ConditionWriter
+from nodevitals.kube.events import EventRecorder, Subject
+from nodevitals.kube.objects import Condition
+from nodevitals.kube.own_node import OwnNode
+from nodevitals.pacing import Backoff
+from nodevitals.pods.check import PodsCheck
+from nodevitals.pods.findings import Findings
+from tests.integration.peers import Script, api_at, response
+from tests.scrape import Scrape
+from tests.unit.records import cgroup, view
+from tests.waiting import eventually
+
+
+def bodies(server):
+    return [json.loads(body) for request in server.requests if (body := request.partition("\r\n\r\n")[2])]
+
+
+async def test_a_condition_is_written_without_the_ready_that_was_read_before_it(serve):
+    listed = {"metadata": {"resourceVersion": "7"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    server = Script(response(200, {"metadata": {}, "items": [listed]}))
+    api = api_at(await serve(server))
+    node = OwnNode(api, "n1")
+    conditions = ConditionWriter(api, node, heartbeat=300)
+    await node.watch.list_once()
+    conditions.set(Condition("Ours", "True"))
+    await conditions.step()
+    [body] = bodies(server)
+    assert (list(body), [each["type"] for each in body["status"]["conditions"]]) == (["status"], ["Ours"])
+    assert "application/strategic-merge-patch+json" in server.requests[-1]
+
+
+async def test_an_event_that_a_webhook_keeps_failing_on_is_dropped_and_the_next_is_sent(serve, run_loops, monkeypatch):
+    monkeypatch.setattr(Backoff, "FIRST", 0.001)
+    server = Script(*[response(500)] * 8, response(201))
+    events = EventRecorder(api_at(await serve(server)), "n1")
+    for message in "ab":
+        events.record(Subject.node("n1"), "Reason", message, warning=False)
+    run_loops(*events.loops)
+    await eventually(lambda: len(server.requests) == 9)
+    assert "".join(each["message"] for each in bodies(server)) == "aaaaaaaab"
+    assert Scrape(events.collect()).value("nodevitals_events_dropped_total") == 1
+
+
+async def test_a_restarted_agent_gives_a_leaks_event_the_same_name_so_that_the_api_refuses_it(serve):
+    server = Script(response(201), response(409), response(201))
+    api = api_at(await serve(server))
+    for uid in "aab":
+        leaking, events = view(cgroups={uid: cgroup()}), EventRecorder(api, "n1")
+
+        async def read(*, fresh, leaking=leaking):
+            return leaking
+
+        check = PodsCheck(
+            node=OwnNode(api, "n1"),
+            cache=Mock(view=leaking, read=read),
+            conditions=Mock(),
+            events=events,
+            findings=Findings(grace=0, sandbox_grace=0),
+            period=10,
+            server_time=api.now,
+        )
+        await check.step()
+        await events.step()
+        assert Scrape(events.collect()).value("nodevitals_events_dropped_total") == 0
+    first, again, other = (each["metadata"]["name"] for each in bodies(server))
+    assert first == again != other
