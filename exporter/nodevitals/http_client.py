@@ -1,11 +1,11 @@
-"""One HTTP GET on one connection, for probes and the kubelet. The caller owns the deadline."""
+"""One HTTP GET on one connection, for probes. The caller owns the deadline."""
 
 import asyncio
 import functools
 import re
 import ssl
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn, cast
+from collections.abc import Iterable
+from typing import NamedTuple, NoReturn, cast
 
 import httptools
 
@@ -48,25 +48,13 @@ def encode_request(target: str, headers: Iterable[tuple[str, str]]) -> bytes:
 
 
 async def fetch(
-    address: str,
-    port: int,
-    request: bytes,
-    *,
-    body_limit: int,
-    tls: ssl.SSLContext | None = None,
-    check_certificate: Callable[[dict[str, Any]], None] | None = None,
+    address: str, port: int, request: bytes, *, body_limit: int, tls: ssl.SSLContext | None = None
 ) -> Reply:
-    """Send `request` and read up to `body_limit` bytes of the body. Raises OSError or HttpError.
-
-    `check_certificate` sees the peer's certificate, and can raise, before anything is sent.
-    """
+    """Send `request` and read up to `body_limit` bytes of the body. Raises OSError or HttpError."""
     loop = asyncio.get_running_loop()
-    exchange = _Exchange(loop.create_future(), body_limit, b"" if check_certificate else request)
+    exchange = _Exchange(loop.create_future(), body_limit, request)
     try:
-        transport, _ = await loop.create_connection(lambda: exchange, address, port, ssl=tls)
-        if check_certificate and not transport.is_closing():
-            check_certificate(transport.get_extra_info("peercert"))
-            transport.write(request)
+        await loop.create_connection(lambda: exchange, address, port, ssl=tls)
         answer = await exchange.answer
     finally:
         exchange.close()
@@ -113,7 +101,7 @@ class _Exchange(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        if self._request and not self.answer.done():
+        if not self.answer.done():
             self._transport.write(self._request)
 
     def data_received(self, data: bytes) -> None:
