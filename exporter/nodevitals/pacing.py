@@ -24,7 +24,7 @@ class Backoff:
 
     def failed(self, now: float, *, at_least: float = 0.0) -> float:
         """Record a failure; return how long to wait."""
-        wait = max(self._delay * random.uniform(0.8, 1.2), at_least)
+        wait = max(self._delay * random.uniform(0.8, 1.2), at_least * random.uniform(1, 1.2))
         self._delay = min(self._delay * 2, self._cap)
         self.retry_at = now + wait
         return wait

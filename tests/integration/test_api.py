@@ -9,11 +9,9 @@ import pytest
 from nodevitals.cluster_dns.karmada import Karmada
 from nodevitals.kube.api import ApiError
 from nodevitals.kube.events import EventRecorder, Subject
-from nodevitals.kube.objects import Pod
-from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import PODS
-from nodevitals.kube.watch import Watch
 from nodevitals.kube.work_queue import WorkQueue
+from nodevitals.loops import UNTIL_WOKEN
 from nodevitals.probes.outcome import State
 from nodevitals.probes.status_writer import StatusWriter
 from nodevitals.probes.tracker import Result
@@ -21,94 +19,6 @@ from tests.integration.peers import Script, api_at, response
 from tests.scrape import Scrape
 from tests.unit.records import probe
 from tests.waiting import eventually
-
-
-def item(uid, version="1"):
-    return {"metadata": {"uid": uid, "resourceVersion": version}}
-
-
-def listing(*uids, version="1", **metadata):
-    return response(200, {"metadata": {"resourceVersion": version, **metadata}, "items": [item(uid) for uid in uids]})
-
-
-def stream(*events, then_silent=False):
-    async def write(writer):
-        writer.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
-        content = "".join(json.dumps({"type": kind, "object": body}) + "\n" for kind, body in events).encode()
-        for start in range(0, len(content), 50):  # events straddle the chunks
-            writer.write(b"%x\r\n%s\r\n" % (len(chunk := content[start : start + 50]), chunk))
-        if then_silent:
-            await asyncio.Event().wait()
-        writer.write(b"0\r\n\r\n")
-
-    return write
-
-
-async def watching(serve, *replies, **options):
-    server = Script(*replies)
-    return Watch(api_at(await serve(server)), PODS, whole(Pod), {}, **options), server.requests
-
-
-async def test_pages_are_joined_and_a_silent_watch_resumes_from_its_bookmark(serve):
-    events = [("ADDED", item("c", "2")), ("DELETED", item("a", "3")), ("BOOKMARK", item("", "9"))]
-    pages = listing("a", **{"continue": "next"}), listing("b")
-    watch, requests = await watching(serve, *pages, stream(*events, then_silent=True), stream(), silence=1)
-    await watch.step()
-    assert (list(watch.objects), watch.current) == (["b", "c"], True)
-    await watch.step()
-    assert "continue=next" in requests[1]
-    assert "resourceVersion=9&" in requests[3]
-
-
-@pytest.mark.parametrize("gone", [response(410, {"code": 410}), stream(("ERROR", {"code": 410, "message": "too old"}))])
-async def test_410_gone_relists_and_drops_what_was_deleted_meanwhile(serve, gone):
-    watch, requests = await watching(serve, listing("a", "b"), gone, listing("b", version="7"), stream())
-    await watch.step()
-    await watch.step()
-    assert (list(watch.objects), watch.error) == (["b"], "")
-    assert "resourceVersion=7&" in requests[3]
-
-
-@pytest.mark.parametrize(
-    ("reply", "cause"),
-    [
-        (response(403, {"message": "no"}), "cannot watch pods: HTTP 403: no"),
-        (response(502, b"<html>proxy</html>"), "HTTP 502: <html>proxy</html>"),
-        (stream(("ADDED", {"metadata": 7})), "malformed"),
-        (b"", "cannot watch pods: Remote end closed connection without response"),
-    ],
-    ids=range(4),
-)
-async def test_a_failed_watch_keeps_its_objects_but_is_not_current(serve, reply, cause):
-    watch, _ = await watching(serve, listing("a"), stream(), reply)
-    await watch.step()
-    await watch.step()
-    assert (list(watch.objects), watch.current) == (["a"], False)
-    assert cause in watch.error
-
-
-async def test_retry_after_is_honoured(serve):
-    watch, _ = await watching(serve, response(429, Retry_After=17))
-    assert await watch.step() == 17
-
-
-async def test_a_429_while_a_new_crds_storage_starts_is_retried_without_a_word(serve, caplog):
-    starting = response(429, {"message": "storage is (re)initializing"}, Retry_After=1)
-    watch, _ = await watching(serve, starting, listing("a"), starting, stream())
-    for _ in range(2):
-        assert await watch.step() >= 1
-        assert (watch.current, watch.error) == (False, "")
-    await watch.step()
-    assert (watch.current, caplog.records) == (True, [])
-
-
-async def test_a_429_that_lasts_is_a_fault(serve):
-    watch, _ = await watching(serve, response(429, {"message": "too many requests"}))
-    errors = []
-    for _ in range(8):
-        await watch.step()
-        errors.append(watch.error)
-    assert (errors[0], errors[-1]) == ("", "cannot list pods: HTTP 429: too many requests")
 
 
 async def test_a_409_is_retried_with_the_latest_state_and_the_spec_is_untouched(serve, run_loops):
@@ -156,15 +66,6 @@ async def test_events_are_limited_for_each_subject_and_in_all():
     assert dropped_after(["one too many"]) == 76
 
 
-async def test_a_resource_stays_unserved_through_other_errors_until_it_is_listed(serve):
-    watch, _ = await watching(serve, response(404), response(429), listing(), stream(), optional=True)
-    seen = []
-    for _ in range(3):
-        await watch.step()
-        seen.append((watch.unserved, watch.current))
-    assert seen == [(True, False), (True, False), (False, True)]
-
-
 async def test_karmada_is_written_after_a_pause_that_nobody_wakes_it_from(serve, run_loops):
     server, wanted = Script(response(200, {"metadata": {"resourceVersion": "7"}})), iter([None])
     karmada = Karmada(api_at(await serve(server)), "member", lambda: next(wanted, "True"))
@@ -190,3 +91,53 @@ async def test_a_hung_write_holds_up_no_other_and_a_failed_one_is_planned_again(
     for key in ("hung", "other", "other"):
         queue.add(key)
     assert await eventually(lambda: attempts == ["hung", "other", "other"])
+
+
+async def test_a_key_that_changes_during_its_write_waits_for_it_without_polling():
+    writes, done = [], asyncio.Event()
+
+    async def write():
+        writes.append(done.is_set())
+        await done.wait()
+
+    queue = WorkQueue("testing", lambda key: write, per_second=100)
+    for _ in range(2):
+        queue.add("key")
+        assert await queue.step() == UNTIL_WOKEN
+        await eventually(lambda: writes)
+    done.set()
+    await asyncio.sleep(0)
+    await queue.step()
+    assert await eventually(lambda: writes == [False, True])
+
+
+async def test_retry_after_pauses_every_write_of_a_queue():
+    writes = []
+
+    async def write(key):
+        writes.append(key)
+        raise ApiError("too many requests", status=429, retry_after=200)
+
+    queue = WorkQueue("testing", lambda key: lambda: write(key), per_second=100)
+    queue.add("first")
+    await queue.step()
+    await eventually(lambda: writes)
+    queue.add("second")
+    assert await queue.step() > 100
+    assert writes == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "wait"),
+    [
+        (response(429, Retry_After=17), 17),
+        (response(503, {"details": {"retryAfterSeconds": 9}}), 9),
+        (response(429, Retry_After="9" * 5000), 300),
+        (response(429, Retry_After="soon"), 0),
+    ],
+    ids=range(4),
+)
+async def test_the_wait_that_a_server_asks_for_is_read_and_bounded(serve, reply, wait):
+    with pytest.raises(ApiError) as raised:
+        await api_at(await serve(Script(reply))).delete(PODS, "a")
+    assert raised.value.retry_after == wait

@@ -38,6 +38,12 @@ async def test_a_refusal_keeps_the_old_token_and_a_shorter_one_is_renewed_sooner
     assert (file.read_text(), file.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (token(700), 0o600, [file])
 
 
+async def test_retry_after_is_honoured(serve, tmp_path):
+    (tmp_path / "token").write_text(token(DAY))
+    renewal = TokenRenewal(api_at(await serve(Script(response(429, Retry_After=17)))), tmp_path / "token")
+    assert 17 <= await renewal.step() < 21
+
+
 @pytest.mark.parametrize("content", ["", "hunter2", "a.hunter2.c", token(600, {"namespace": "ns"})])
 def test_a_token_that_is_not_bound_to_a_node_stops_start_up_and_is_not_quoted(tmp_path, content):
     (tmp_path / "token").write_text(content)

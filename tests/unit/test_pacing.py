@@ -44,7 +44,10 @@ def test_backoff_doubles_to_about_55_seconds_with_jitter():
     assert waits == pytest.approx([0.5, 1, 2, 4, 8, 16, 32, 55, 55, 55], rel=0.2)
     assert len(set(waits[-3:])) == 3
     backoff.reset()
-    assert (backoff.failing, backoff.failed(100, at_least=7), backoff.retry_at) == (False, 7, 107)
+    assert not backoff.failing
+    asked_for = [backoff.failed(100, at_least=7) for _ in range(3)]
+    assert all(7 <= wait <= 8.4 for wait in asked_for)
+    assert (len(set(asked_for)), backoff.retry_at) == (3, 100 + asked_for[-1])
 
 
 def test_a_bucket_allows_its_burst_and_then_says_how_long_to_wait():

@@ -47,7 +47,7 @@ class Rounds:
 
     @property
     def endpoints_known(self) -> bool:
-        return self._slices.current and bool(self._slices.objects)
+        return not self._slices.error and bool(self._slices.objects)
 
     async def run(self) -> Round | Untested:
         # A Service's address never changes, so these two stay good while the API is away.
@@ -61,6 +61,6 @@ class Rounds:
                 return Untested(f"no resolver is known: {missing}; see --dns-server and --dns-service")
             resolver = resolver._replace(servers=(Address(dns_service.address, 53),))
         # Endpoints do change, and an old address may be some other pod's by now.
-        slices = self._slices.objects.values() if self._slices.current else ()
+        slices = () if self._slices.error else self._slices.objects.values()
         replicas = sample_replicas(slices, node_name=self._node_name, ipv6=":" in api_service.address)
         return await self.lookups.round(resolver, replicas, api_service.address)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -20,12 +21,14 @@ from prometheus_client import Metric
 from nodevitals import __version__
 from nodevitals.families import counter
 from nodevitals.kube.credentials import authorization
+from nodevitals.kube.errors import ApiError as ApiError
+from nodevitals.kube.errors import InterruptedWatchError, refusal, root_cause
 from nodevitals.kube.objects import Record
+from nodevitals.kube.pulse import Pulse
 from nodevitals.kube.resources import Resource
 from nodevitals.kube.server_clock import ServerClock
 from nodevitals.parts import Part
 from nodevitals.settings.values import SettingsError
-from nodevitals.text import clip, describe
 from nodevitals.threads import in_thread, reading_ahead
 
 T = TypeVar("T")
@@ -35,7 +38,7 @@ Lines = AsyncIterator[list[bytes]]
 
 DEADLINE = 10.0
 PAGE_SIZE = 500
-_MAX_RETRY_AFTER = 300
+_ANONYMOUS_FOR = 10.0
 _METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH", "delete": "DELETE"}
 
 
@@ -45,18 +48,11 @@ class Patch(StrEnum):
     APPLY = "application/apply-patch+yaml"
 
 
-class ApiError(Exception):
-    """`status` is the HTTP status, or 0 when there was no usable answer."""
+class _Livez(Resource):
+    """Anyone may ask, and no flow control holds it up."""
 
-    def __init__(self, message: str, *, status: int = 0, retry_after: float = 0.0) -> None:
-        super().__init__(message)
-        self.status = status
-        self.retry_after = retry_after
-
-
-class Status(Record, frozen=True):
-    code: int = 0
-    message: str = ""
+    def path(self, name: str = "") -> str:
+        return "/livez"
 
 
 class _ListMetadata(Record, frozen=True):
@@ -82,7 +78,11 @@ class Api(Part):
     def __init__(self, load_configuration: Callable[[], Configuration], *, field_manager: str) -> None:
         self._load_configuration = load_configuration
         self._client = RESTClientObject(load_configuration())
+        self._loaded_at = time.monotonic()
+        self._reloading = threading.Lock()
         self._field_manager = field_manager
+        self._pulse = Pulse(self._ping)
+        self.loops = [self._pulse.loop]
         self._requests: Counter[tuple[str, ...]] = Counter()
         self._clock = ServerClock(wall=time.time(), now=time.monotonic())
 
@@ -95,11 +95,17 @@ class Api(Part):
         configuration: Configuration = self._client.configuration
         return configuration
 
-    def reload_credentials(self) -> None:
+    def reload_credentials(self, *, unless_since: float | None = None) -> None:
         """After a 401: the token file may have been swapped. It blocks."""
-        # Caught halfway through its replacement, the file is simply read again at the next 401.
-        with contextlib.suppress(SettingsError):
-            self._client = RESTClientObject(self._load_configuration())
+        # Requests that are refused together share one reload, which may run a credential plug-in.
+        asked_at = unless_since or time.monotonic()
+        with self._reloading:
+            if self._loaded_at > asked_at:
+                return
+            # Caught halfway through its replacement, the file is simply read again at the next 401.
+            with contextlib.suppress(SettingsError):
+                self._client = RESTClientObject(self._load_configuration())
+            self._loaded_at = time.monotonic()
 
     async def get(self, resource: Resource, name: str, kind: type[T]) -> T:
         return decode((await self._request("get", resource, name)).data, kind)
@@ -121,6 +127,7 @@ class Api(Part):
             if not page.metadata.next_page:
                 return
             query["continue"] = page.metadata.next_page
+            query.pop("resourceVersion", None)  # the token has its own
 
     async def list(self, resource: Resource, selector: Query, kind: type[T]) -> Sequence[T]:
         return [decode(item, kind) async for page in self.pages(resource, selector) for item in page.items or ()]
@@ -142,16 +149,32 @@ class Api(Part):
 
     @contextlib.asynccontextmanager
     async def watch(self, resource: Resource, query: Query, *, silence: float) -> AsyncIterator[Lines]:
-        """The lines end when the server closes the stream, or has been silent for too long."""
+        """The lines end when the server ends the stream. A cut, or too long a silence, is an InterruptedWatchError."""
         response = await self._request("watch", resource, query={**query, "watch": "true"}, silence=silence)
         try:
-            async with reading_ahead(lambda: _read(response, resource), at_most=128) as pieces:
-                yield _lines(pieces)
+            async with self._pulse.guarding(), reading_ahead(lambda: _read(response, resource), at_most=128) as pieces:
+                yield self._lines(pieces)
+        except TimeoutError:
+            # The connections that are kept for reuse are no better, and each would cost a deadline.
+            self._client.close()
+            raise ApiError(f"cannot watch {resource}: the API server has stopped answering") from None
         finally:
             # Unblocks a thread that is still reading; it raises if the stream has already ended.
             with contextlib.suppress(OSError, RuntimeError, ValueError):
                 response.shutdown()
             response.close()
+
+    async def _lines(self, pieces: AsyncIterator[bytes]) -> Lines:
+        unfinished = b""
+        async for piece in pieces:
+            self._pulse.heard()
+            *lines, unfinished = (unfinished + piece).split(b"\n")
+            if lines:
+                yield lines
+
+    async def _ping(self) -> None:
+        with contextlib.suppress(ApiError):
+            await self._request("get", _Livez("", "livez"), query={"exclude": "etcd"})
 
     async def _request(
         self,
@@ -164,6 +187,8 @@ class Api(Part):
         content_type: str = "application/json",
         silence: float = DEADLINE,
     ) -> urllib3.HTTPResponse:
+        started = time.monotonic()
+
         def send() -> urllib3.HTTPResponse:
             headers = {
                 "Accept": "application/json",
@@ -171,6 +196,9 @@ class Api(Part):
                 "User-Agent": f"nodevitals/{__version__}",
                 **authorization(self.configuration),
             }
+            # A slow credential plug-in has outlasted the caller. Sent now, a write could undo a later one.
+            if time.monotonic() > started + DEADLINE:
+                raise TimeoutError
             url = f"{self.configuration.host}{resource.path(name)}?{urlencode(query or {})}"
             reply = self._client.request(  # type: ignore[no-untyped-call]
                 _METHODS[verb], url, headers, body, None, (DEADLINE, silence)
@@ -181,29 +209,39 @@ class Api(Part):
             return response
 
         def send_with_current_token() -> urllib3.HTTPResponse:
-            response = send()
-            if response.status == HTTPStatus.UNAUTHORIZED:
-                self.reload_credentials()
+            used, response = self.configuration, send()
+            if self._wants_other_credentials(used, response.status):
+                self.reload_credentials(unless_since=started)
                 response = send()
             return response
 
         # Both results exist from the first request on, so that rate() sees the first failure.
         for result in ("success", "error"):
             self._requests[verb, str(resource), result] += 0
-        asked_at = time.monotonic()
         try:
             async with asyncio.timeout(DEADLINE):
                 response = await in_thread(send_with_current_token)
+            # The others may be a load balancer's, with nothing behind it.
+            if response.status < HTTPStatus.BAD_GATEWAY:
+                self._pulse.heard()
         except (OSError, urllib3.exceptions.HTTPError, ApiException) as error:
             self._requests[verb, str(resource), "error"] += 1
-            raise ApiError(f"cannot {verb} {resource}: {_root_cause(error)}") from None
+            raise ApiError(f"cannot {verb} {resource}: {root_cause(error)}") from None
+        finally:
+            self._pulse.expected_since(started)
         succeeded = 200 <= response.status < 300
         self._requests[verb, str(resource), "success" if succeeded else "error"] += 1
         if not succeeded:
-            raise _refusal(f"cannot {verb} {resource}", response)
+            raise refusal(f"cannot {verb} {resource}", response)
         # Not from a refusal, which may be a proxy's.
-        self._clock.observe(response.headers.get("Date", ""), asked_at=asked_at, now=time.monotonic())
+        self._clock.observe(response.headers.get("Date", ""), asked_at=started, now=time.monotonic())
         return response
+
+    def _wants_other_credentials(self, used: Configuration, status: int) -> bool:
+        # A plug-in that failed has left us anonymous, which is forbidden rather than unauthorized.
+        anonymous = not (used.api_key or used.cert_file)
+        worth_a_try = anonymous and time.monotonic() > self._loaded_at + _ANONYMOUS_FOR
+        return status == HTTPStatus.UNAUTHORIZED or (status == HTTPStatus.FORBIDDEN and worth_a_try)
 
     def collect(self) -> Iterator[Metric]:
         yield counter(
@@ -214,38 +252,10 @@ class Api(Part):
         )
 
 
-async def _lines(pieces: AsyncIterator[bytes]) -> Lines:
-    unfinished = b""
-    async for piece in pieces:
-        *lines, unfinished = (unfinished + piece).split(b"\n")
-        if lines:
-            yield lines
-
-
 def _read(response: urllib3.HTTPResponse, resource: Resource) -> bytes:
     try:
         return response.read1(32 * 1024)
     except urllib3.exceptions.ReadTimeoutError:
-        return b""
+        raise InterruptedWatchError(f"cannot watch {resource}: the watch is accepted, but stays silent") from None
     except (OSError, urllib3.exceptions.HTTPError) as error:
-        raise ApiError(f"cannot watch {resource}: {_root_cause(error)}") from None
-
-
-def _root_cause(error: BaseException) -> str:
-    """urllib3 wraps the cause in layers that name its own objects."""
-    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
-        error = inner
-    return describe(error)
-
-
-def _refusal(attempt: str, response: urllib3.HTTPResponse) -> ApiError:
-    try:
-        detail = decode(response.data, Status).message
-    except ApiError:
-        detail = clip(response.data, 200).strip()
-    retry_after = response.headers.get("Retry-After", "")
-    return ApiError(
-        clip(f"{attempt}: HTTP {response.status}: {detail}"),
-        status=response.status,
-        retry_after=min(int(retry_after), _MAX_RETRY_AFTER) if retry_after.isdecimal() else 0,
-    )
+        raise InterruptedWatchError(f"cannot watch {resource}: {root_cause(error)}") from None

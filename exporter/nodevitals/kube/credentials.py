@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 from kubernetes.client.configuration import Configuration
+from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME, load_incluster_config
 
 from nodevitals.settings.values import SettingsError
@@ -29,6 +30,9 @@ def load_configuration(
             # Late, since a pod needs none of what it imports.
             from kubernetes.config.kube_config import load_kube_config
 
+            from nodevitals.kube.plug_in import bound_plug_ins
+
+            bound_plug_ins()
             load_kube_config(  # type: ignore[no-untyped-call]
                 files, context or current_context(kubeconfig), client_configuration=configuration, persist_config=False
             )
@@ -66,10 +70,20 @@ def _paths(files: str) -> list[Path]:
 
 
 def authorization(configuration: Configuration) -> dict[str, str]:
-    """The header that carries our token, if we have one. It may run a credential plug-in, and so block."""
-    token = configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+    """The header that carries our token, if we have one. It may run a credential plug-in, and so block.
+
+    Raises OSError.
+    """
+    try:
+        token = configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+    except (ConfigException, ValueError) as error:
+        raise OSError(f"cannot read our token: {describe(error)}") from None
     # A token file often ends in a line break, which no header can hold.
-    return {"Authorization": token.strip()} if token else {}
+    token = (token or "").strip()
+    # Left to the HTTP library, the error would quote it.
+    if not (token.isascii() and token.isprintable()):
+        raise OSError("our token has a line break or another character that no token has")
+    return {"Authorization": token} if token else {}
 
 
 def pod_namespace() -> str | None:

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import time
 from pathlib import Path
 
 import msgspec
@@ -10,9 +9,9 @@ import msgspec
 from nodevitals.kube.api import Api, ApiError, decode
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import Resource
-from nodevitals.logs import Trouble, log
+from nodevitals.kube.retry import Retry
+from nodevitals.logs import log
 from nodevitals.loops import Loop
-from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
 from nodevitals.settings.values import SettingsError
 from nodevitals.text import describe
@@ -69,18 +68,17 @@ class TokenRenewal(Part):
         read_claims(file)
         self._api = api
         self._file = file
-        self._backoff = Backoff()
-        self._trouble = Trouble("renewing the token")
+        self._retry = Retry("renewing the token")
         self.loops = [Loop("token", self.step)]
 
     async def step(self) -> float:
         try:
             life = await self._renew()
-        except (ApiError, SettingsError, OSError) as error:
-            self._trouble.report(describe(error))
-            return self._backoff.failed(time.monotonic())
-        self._backoff.reset()
-        self._trouble.clear()
+        except ApiError as error:
+            return self._retry.failed(error)
+        except (SettingsError, OSError) as error:
+            return self._retry.failed(ApiError(describe(error)))
+        self._retry.succeeded()
         log.info("renewed the token", extra={"seconds": life})
         return life / _RENEWALS_IN_A_LIFE
 

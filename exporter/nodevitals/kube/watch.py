@@ -10,23 +10,23 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from nodevitals.kube.api import Api, ApiError, Query, Status, decode
+from nodevitals.kube.api import Api, ApiError, Query, decode
+from nodevitals.kube.errors import InterruptedWatchError, Status
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.readers import Reader
 from nodevitals.kube.resources import Resource
-from nodevitals.logs import Trouble
+from nodevitals.kube.retry import Retry
+from nodevitals.kube.watch_plan import LONGEST_WATCH, SILENCE, WatchPlan
 from nodevitals.loops import Loop
-from nodevitals.pacing import Backoff
+from nodevitals.text import clip
 
 T = TypeVar("T")
 
-# The server usually sends a bookmark every minute. After a longer silence, reconnecting shows whether it is there.
-SILENCE = 75.0
-_SHORTEST_WATCH, _LONGEST_WATCH = 300, 600
 _RECONNECT_GAP = 1.0
 # Our version has been compacted; or the server is busy, or is filling its cache, as it does for each new CRD.
 _ROUTINE = (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS)
 _PATIENCE = 20.0
+_AT_ONCE, _LASTING = 0.5, 10.0
 
 
 class _Event(Record, frozen=True):
@@ -38,8 +38,16 @@ def named(name: str) -> Query:
     return {"fieldSelector": f"metadata.name={name}"}
 
 
+def _is_custom(resource: Resource) -> bool:
+    group = resource.api_version.rpartition("/")[0]
+    return "." in group and not group.endswith(".k8s.io")
+
+
 class Watch(Generic[T]):
-    """`objects`, by uid, is the last that was known. It is the present only while `current`."""
+    """`objects`, by uid, is the last that was known. It is the present only while `current`.
+
+    A watch that is not current and has no `error` is catching up, which is routine and brief.
+    """
 
     def __init__(
         self,
@@ -49,9 +57,14 @@ class Watch(Generic[T]):
         selector: Query,
         *,
         optional: bool = False,
+        from_cache: bool = False,
         silence: float = SILENCE,
     ) -> None:
-        """With `optional`, a resource that the API does not serve is no fault, and is not logged."""
+        """With `optional`, a resource that the API does not serve is no fault, and is not logged.
+
+        With `from_cache`, the copy starts from the server's cache, in one page. Before Kubernetes 1.31 any other
+        list reads the whole resource from etcd, however little its selector matches.
+        """
         self.objects: dict[str, T] = {}
         self.current = False
         self.synced = False
@@ -59,17 +72,17 @@ class Watch(Generic[T]):
         self.unserved = False
         """The API said that it has no such resource, and has not listed it since."""
         self.error = ""
-        self.loop = Loop(f"watch {resource}", self.step, limit=_LONGEST_WATCH + 300)
+        self.loop = Loop(f"watch {resource}", self.step, limit=LONGEST_WATCH + 300)
         self._api = api
         self._resource = resource
         self._read = read
         self._optional = optional
         self._selector = selector
-        self._silence = silence
+        self._list_from = {"resourceVersion": "0"} if from_cache else {}
+        self._plan = WatchPlan(silence=silence)
         self._version = ""
-        self._backoff = Backoff(cap=30)
-        self._failing_since = 0.0
-        self._trouble = Trouble("watch", resource=str(resource))
+        self._retry = Retry("watch", cap=30, resource=str(resource))
+        self._failing_since = self._current_since = 0.0
         self._subscribers: list[Callable[[], None]] = []
         self._object_subscribers: list[Callable[[T | None, T | None], None]] = []
 
@@ -95,23 +108,22 @@ class Watch(Generic[T]):
 
     async def list_now(self) -> list[T]:
         """Ask the API, bypassing the copy."""
-        objects, _ = await self._list()
+        objects, _ = await self._list(self._selector)
         return list(objects.values())
 
     async def list_once(self) -> None:
         """Fill the copy, for a command that does not stay to watch."""
         try:
-            objects, _ = await self._list()
+            objects, _ = await self._list(self._selector)
         except ApiError as error:
             self._recover_from(error)
         else:
             self._replace(objects)
-            self.current, self.error = True, ""
-            self._notify()
+            self._caught_up()
 
-    async def _list(self) -> tuple[dict[str, T], str]:
+    async def _list(self, query: Query) -> tuple[dict[str, T], str]:
         objects = {}
-        async for page in self._api.pages(self._resource, self._selector):
+        async for page in self._api.pages(self._resource, query):
             for metadata, item in map(self._read, page.items or ()):
                 if item is not None:
                     objects[metadata.uid] = item
@@ -122,54 +134,63 @@ class Watch(Generic[T]):
         started = time.monotonic()
         try:
             if not self._version:
-                objects, self._version = await self._list()
-                self.unserved = False
+                objects, self._version = await self._list({**self._selector, **self._list_from})
+                self.unserved = self._plan.on_trial = False
                 self._replace(objects)
                 self._notify()
             await self._follow()
         except ApiError as error:
-            # A watch that lasted was no part of a run of failures.
-            if self.current and time.monotonic() - started > self._silence:
-                self._backoff.reset()
-            if not self._backoff.failing:
-                self._failing_since = time.monotonic()
-            wait = self._backoff.failed(time.monotonic(), at_least=error.retry_after)
-            patient = self._backoff.retry_at < self._failing_since + _PATIENCE
-            self._recover_from(error, quietly=patient and error.status in _ROUTINE)
-            return wait
+            if not isinstance(error, InterruptedWatchError) or self._plan.on_trial:
+                return self._failed(error)
+            # Load balancers cut idle streams. The trial will tell, and nodes must not all reconnect at one instant.
+            self._plan.interrupted()
+            return random.uniform(0.5, 1.5) * _RECONNECT_GAP
         except Exception:
             self.current, self.error, self._version = False, "internal error", ""
             raise
-        self._backoff.reset()
+        self._plan.on_trial = False
+        self._retry.backoff.reset()
+        self._caught_up()
         return started + _RECONNECT_GAP - time.monotonic()
 
     async def _follow(self) -> None:
-        lifetime = random.randint(_SHORTEST_WATCH, _LONGEST_WATCH)
+        started, delivered = time.monotonic(), False
+        lifetime, silence = self._plan.lifetime(), self._plan.silence
         query = {
             **self._selector,
             "resourceVersion": self._version,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(lifetime),
         }
-        async with self._api.watch(self._resource, query, silence=self._silence) as batches:
-            self.current, self.error = True, ""
-            self._trouble.clear()
-            self._notify()
+        async with self._api.watch(self._resource, query, silence=silence) as batches:
+            if not self._plan.on_trial:
+                self._caught_up()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(lifetime + self._silence):
+                async with asyncio.timeout(lifetime + silence + _RECONNECT_GAP):
                     async for lines in batches:
                         changes = [self._apply(decode(line, _Event)) for line in lines]
-                        if any(changes):
+                        delivered, self._plan.on_trial = True, False
+                        if not self.current:
+                            self._caught_up()
+                        elif any(changes):
                             self._notify()
+        if not delivered and not _AT_ONCE < time.monotonic() - started < lifetime + silence:
+            raise InterruptedWatchError(f"cannot watch {self._resource}: it brings nothing, and does not end when due")
 
     def _apply(self, event: _Event) -> bool:
         if event.type == "ERROR":
             status = decode(event.object, Status)
-            # Whatever went wrong, resuming from the same version could repeat it for ever.
-            self._version = ""
-            raise ApiError(f"cannot watch {self._resource}: {status.message}", status=status.code)
+            # Whatever else went wrong, resuming from the same version could repeat it for ever.
+            if status.code != HTTPStatus.TOO_MANY_REQUESTS:
+                self._version = ""
+            message = clip(f"cannot watch {self._resource}: {status.message}")
+            raise ApiError(message, status=status.code, retry_after=status.retry_after)
         if event.type == "BOOKMARK":
-            self._version = decode(event.object, Object).metadata.resource_version
+            version = decode(event.object, Object).metadata.resource_version
+            # The server sends more of them only while its version moves.
+            if version != self._version:
+                self._plan.bookmarked()
+            self._version = version
             return False
         metadata, item = self._read(event.object)
         self._version = metadata.resource_version
@@ -195,6 +216,23 @@ class Watch(Generic[T]):
             self._put(uid, item)
         self.synced = True
 
+    def _caught_up(self) -> None:
+        if not self.current:
+            self.current, self.error, self._current_since = True, "", time.monotonic()
+            self._retry.trouble.clear()
+            self._notify()
+
+    def _failed(self, error: ApiError) -> float:
+        now, backoff = time.monotonic(), self._retry.backoff
+        # A watch that lasted was no part of a run of failures.
+        if not backoff.failing or (self.current and now - self._current_since > _LASTING):
+            backoff.reset()
+            self._failing_since = now
+        wait = backoff.failed(now, at_least=error.retry_after)
+        self._plan.on_trial = True
+        self._recover_from(error, quietly=error.status in _ROUTINE and now + wait < self._failing_since + _PATIENCE)
+        return wait
+
     def _recover_from(self, error: ApiError, *, quietly: bool = False) -> None:
         if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT, HTTPStatus.NOT_FOUND):
             self._version = ""
@@ -203,15 +241,17 @@ class Watch(Generic[T]):
             self._notify()
             return
         message = str(error)
-        if error.status == HTTPStatus.NOT_FOUND:
+        # For a built-in resource, a 404 is from something that is not the API server, and says nothing of the objects.
+        unserved = error.status == HTTPStatus.NOT_FOUND and _is_custom(self._resource)
+        if unserved:
             self.unserved = True
             self._replace({})
             message = f"the API does not serve {self._resource} ({self._resource.api_version}): is its CRD installed?"
         self.current, self.error = False, message
-        if self._optional and error.status == HTTPStatus.NOT_FOUND:
-            self._trouble.clear()
+        if self._optional and unserved:
+            self._retry.trouble.clear()
         else:
-            self._trouble.report(message)
+            self._retry.trouble.report(message)
         self._notify()
 
     def _notify(self) -> None:

@@ -15,7 +15,6 @@ from nodevitals.pacing import Backoff, TokenBucket
 Write = Callable[[], Awaitable[object]]
 
 _AT_ONCE = 8
-_BEHIND_A_WRITE = 0.1
 _PLANS_IN_A_STEP = 200
 # Our copy was behind. The retry will see the present.
 _ROUTINE = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
@@ -35,6 +34,7 @@ class WorkQueue:
         self._due_at: dict[str, float] = {}
         self._heap: list[tuple[float, str]] = []
         self._writing: dict[str, asyncio.Task[None]] = {}
+        self._behind_a_write: set[str] = set()
         self._paced_until = -math.inf
         self._backoffs: dict[str, Backoff] = {}
         self._trouble = Trouble(activity)
@@ -61,7 +61,7 @@ class WorkQueue:
                 continue
             del self._due_at[key]
             if key in self._writing:
-                self._schedule(key, now + _BEHIND_A_WRITE)
+                self._behind_a_write.add(key)
             elif not (write := self._plan(key)):
                 self._backoffs.pop(key, None)
             elif wait := self._pace.take(now):
@@ -83,6 +83,8 @@ class WorkQueue:
                 backoff.reset()
             backoff.failed(time.monotonic(), at_least=error.retry_after)
             self._schedule(key, backoff.retry_at)
+            # A server that asks for a pause means all of our writes.
+            self._paced_until = max(self._paced_until, time.monotonic() + error.retry_after)
         else:
             self._backoffs.pop(key, None)
             if not self._backoffs:
@@ -91,4 +93,7 @@ class WorkQueue:
                 self._schedule(key, time.monotonic() + self._gap)
         finally:
             del self._writing[key]
+            if key in self._behind_a_write:
+                self._behind_a_write.remove(key)
+                self.add(key)
             self.loop.wake()

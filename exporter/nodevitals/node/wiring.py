@@ -19,7 +19,7 @@ def cache_and_runtime(
     cache = PodCache(
         node=node,
         assumed_node=assumed_node,
-        api_pods=Watch(api, PODS, whole(Pod), {"fieldSelector": f"spec.nodeName={node.name}"}),
+        api_pods=Watch(api, PODS, whole(Pod), {"fieldSelector": f"spec.nodeName={node.name}"}, from_cache=True),
         kubelet=Kubelet(
             api,
             ca=settings.kubelet_ca,
