@@ -27,7 +27,7 @@ class _Shared:
 
 
 def run(settings: AgentSettings) -> None:
-    run_parts(lambda: _parts(settings), settings.listen, title=f"Node {_node_name(settings)}")
+    run_parts(lambda: _parts(settings), settings.listen, settings, title=f"Node {_node_name(settings)}")
 
 
 def _node_name(settings: AgentSettings) -> str:

@@ -24,7 +24,7 @@ _FIELD_MANAGER = "nodevitals-controller"
 
 
 def run(settings: ControllerSettings) -> None:
-    run_parts(lambda: _parts(settings), settings.listen, title=f"Controller {socket.gethostname()}")
+    run_parts(lambda: _parts(settings), settings.listen, settings, title=f"Controller {socket.gethostname()}")
 
 
 def _parts(settings: ControllerSettings) -> Iterator[Part]:

@@ -12,26 +12,34 @@ from prometheus_client import Metric, ProcessCollector, disable_created_metrics
 
 from nodevitals import __version__
 from nodevitals.families import counter, gauge
+from nodevitals.log_queue import logging_in_background
 from nodevitals.logs import log
 from nodevitals.parts import Check, Part
 from nodevitals.sections import Section, Tone
+from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import Address
 from nodevitals.web.routes import Routes
-from nodevitals.web.server import listen
+from nodevitals.web.server import Server
+from nodevitals.web.tls import Certificates
 
 _OPEN_FILES = 16384
 
 
-def run_parts(build: Callable[[], Iterable[Part]], address: Address, *, title: str) -> None:
+def run_parts(build: Callable[[], Iterable[Part]], address: Address, settings: ProcessSettings, *, title: str) -> None:
+    certificates = None
+    if settings.tls_certificate and settings.tls_key:
+        certificates = Certificates(settings.tls_certificate, settings.tls_key, settings.tls_client_ca)
+
     async def main() -> None:
-        process = Process(list(build()))
+        process = Process(list(build()), title=title, certificates=certificates)
         # What the imports made lives for ever; the collector need not walk it again and again.
         gc.collect()
         gc.freeze()
-        await process.run(address, title)
+        await process.run(address)
 
     _allow_more_open_files()
-    uvloop.run(main())
+    with logging_in_background():
+        uvloop.run(main())
 
 
 def _allow_more_open_files() -> None:
@@ -41,18 +49,19 @@ def _allow_more_open_files() -> None:
 
 
 class Process:
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], *, title: str = "", certificates: Certificates | None = None) -> None:
         self._parts = parts
         self._loops = [loop for part in parts for loop in part.loops]
         self._resources = ProcessCollector(registry=None)
+        routes = Routes(title=title, sections=self.sections, collect=self.collect, dead=self.dead, awaited=self.awaited)
+        self.server = Server(routes.respond, certificates)
         disable_created_metrics()  # type: ignore[no-untyped-call]
 
-    async def run(self, address: Address, title: str) -> None:
+    async def run(self, address: Address) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        routes = Routes(title=title, sections=self.sections, collect=self.collect, dead=self.dead, awaited=self.awaited)
-        server = await listen(address, routes.respond)
+        server = await self.server.listen(address)
         log.info("started", extra={"version": __version__, "listen": str(address)})
         tasks = [asyncio.create_task(loop.run(), name=loop.name) for loop in self._loops]
         await stop.wait()
@@ -98,6 +107,7 @@ class Process:
             [],
             {(): sum(loop.crashes for loop in self._loops)},
         )
+        yield self.server.metric()
         for part in self._parts:
             yield from part.collect()
         yield from self._resources.collect()

@@ -3,7 +3,7 @@
 import pytest
 
 from nodevitals.probes.admission import MAX_PROBES
-from tests.lab.workload import set_probes
+from tests.lab.workload import NODE_POD_PROBES, set_probes
 from tests.waiting import wait_until_equal
 
 REFUSED = f"Cannot see: too many probes: the agent runs {MAX_PROBES} on a node"
@@ -12,7 +12,7 @@ REFUSED = f"Cannot see: too many probes: the agent runs {MAX_PROBES} on a node"
 @pytest.mark.usefixtures("own_crd")
 def test_past_the_limits_the_probes_that_ran_go_on_and_the_status_is_still_written(lab, start_agent, new_pod):
     def ask_for(**probes):
-        set_probes(lab, "n1", pod.entry(**probes))
+        lab.api("PATCH", f"{NODE_POD_PROBES}/n1", {"spec": {"podProbes": [pod.entry(**probes)]}})
 
     def states_of_the_talkative():
         return set(map(pod.states().get, talkative))
@@ -26,7 +26,7 @@ def test_past_the_limits_the_probes_that_ran_go_on_and_the_status_is_still_writt
     headers = [{"name": "Authorization", "value": "hunter2"}]
     odd = 'odd "\\\n<b>\0\x1b[2J'
     first = {odd: {"httpGet": {"port": 8080, "path": "/health", "httpHeaders": headers}, "timeoutSeconds": 10}}
-    ask_for(**first)
+    set_probes(lab, "n1", pod.entry(**first))
     wait_until_equal(pod.states, {odd: "Succeeded"})
 
     markup = {"httpGet": {"port": 8080, "path": "/markup"}, "periodSeconds": 5, "timeoutSeconds": 30}

@@ -54,7 +54,10 @@ def test_the_operators_objects_through_a_dry_run_two_runs_an_upgrade_and_a_remov
         lab.api(
             "POST", CONFIG_MAPS, {"metadata": {"name": "of-an-older-version", "labels": maps[0]["metadata"]["labels"]}}
         )
-        run(operator_labels={"release": "stack"})
+        tls = {"serverName": "nodevitals", "ca": {"secret": {"name": "scrape", "key": "ca.crt"}}}
+        run(operator_labels={"release": "stack"}, operator_tls_config=tls)
+        [endpoint] = stored("podmonitors")[0]["spec"]["podMetricsEndpoints"]
+        assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", tls)
         assert len(stored("configmaps")) == len(maps)
         assert "old" not in stored("podmonitors")[0]["metadata"]["labels"]
 

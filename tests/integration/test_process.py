@@ -1,12 +1,10 @@
-"""Loops, the port, and the probe runner's own concurrency."""
+"""Loops, and the probe runner's own concurrency."""
 
 import asyncio
-import gzip
 import time
 
 import pytest
 
-from nodevitals.http_client import fetch
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.pacing import Backoff
 from nodevitals.parts import Part
@@ -14,9 +12,6 @@ from nodevitals.probes.outcome import Outcome, State
 from nodevitals.probes.runner import Runner
 from nodevitals.probes.tracker import Result
 from nodevitals.process import Process
-from nodevitals.settings.values import Address, SettingsError
-from nodevitals.web.routes import Routes
-from nodevitals.web.server import MAX_CONNECTIONS, listen
 from tests.unit.records import entry, healthy, listed, probes
 from tests.waiting import eventually
 
@@ -59,52 +54,6 @@ async def test_a_stuck_or_crashing_loop_is_unhealthy_and_an_idle_one_is_not(run_
     assert await eventually(
         lambda: Process([part]).dead() == ["loop a is stuck", "loop b keeps crashing", "loop c has ended"]
     )
-
-
-@pytest.fixture
-async def port():
-    routes = Routes(
-        title="", sections=list, collect=Process([]).collect, dead=list, awaited=lambda: ["waiting for the API"]
-    )
-    server = await listen(Address("127.0.0.1", 0), routes.respond)
-    yield server.sockets[0].getsockname()[1]
-    server.close()
-
-
-async def ask(port, request):
-    return await fetch("127.0.0.1", port, request.encode() + b"\r\n\r\n", body_limit=2**20)
-
-
-@pytest.mark.parametrize(
-    ("request_head", "status", "body"),
-    [
-        ("GET /healthz?verbose HTTP/1.1", 200, b"ok\n"),
-        ("GET /healthz HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c", 200, b"ok\n"),
-        ("GET /readyz HTTP/1.0", 503, b"waiting for the API\n"),
-        ("GET /<script> HTTP/1.1", 404, b"Try /, /metrics, /healthz or /readyz.\n"),
-        ("POST /metrics HTTP/1.1", 405, b""),
-        ("nonsense", 400, b""),
-        ("GET / HTTP/1.1\r\nA: " + "b" * 20_000, 431, b""),
-    ],
-    ids=range(7),
-)
-async def test_the_routes(port, request_head, status, body):
-    reply = await ask(port, request_head)
-    assert (reply.status, reply.body) == (status, body)
-
-
-async def test_idle_clients_cannot_keep_a_scrape_out(port):
-    idle = [await asyncio.open_connection("127.0.0.1", port) for _ in range(MAX_CONNECTIONS + 10)]
-    reply = await ask(port, "GET /metrics HTTP/1.1\r\nAccept-Encoding: gzip")
-    assert b"process_resident_memory_bytes" in gzip.decompress(reply.body)
-    assert await idle[0][0].read() == b""
-    for _, writer in idle:
-        writer.close()
-
-
-async def test_a_port_in_use_is_a_clear_error(port):
-    with pytest.raises(SettingsError, match=f"--listen: cannot listen on 127.0.0.1:{port}: address already in use"):
-        await listen(Address("127.0.0.1", port), None)
 
 
 class Unheard:

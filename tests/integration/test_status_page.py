@@ -28,7 +28,7 @@ from nodevitals.sections import RECENT, Row, Section, Tone
 from nodevitals.settings.values import Address
 from nodevitals.web.page import MAX_ROWS, render
 from nodevitals.web.routes import Routes
-from nodevitals.web.server import listen
+from nodevitals.web.server import Server
 from tests.browser import Page, browse, needs_chromium
 from tests.unit.records import DOWN, NOW, entry, healthy, listed, probe, probes
 from tests.waiting import eventually
@@ -48,7 +48,7 @@ def tracker(stored=""):
 async def test_hostile_names_stay_text_in_chromium(tmp_path):
     section = Section("Probes", Tone.BAD, HOSTILE, ["Probe"], [Row(Tone.BAD, "Failed", (HOSTILE,))], HOSTILE)
     routes = Routes(title=HOSTILE, sections=lambda: [section], collect=list, dead=list, awaited=list)
-    async with await listen(Address("127.0.0.1", 0), routes.respond) as server:
+    async with await Server(routes.respond).listen(Address("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
         page = await asyncio.to_thread(browse, url, tmp_path / "page.png")
     assert page.row("Failed") == ["Failed", HOSTILE]

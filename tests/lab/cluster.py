@@ -113,9 +113,9 @@ class Lab:
     def network(self):
         return in_network(Path("/run/netns", self.name))
 
-    def http(self, url, *, method="GET", body=None, headers=None):
+    def http(self, url, *, method="GET", body=None, headers=None, tls=None):
         """The status and the text. It signs in as the administrator, unless the headers hold a token."""
-        tls = self._new_tls() if "Authorization" in (headers or {}) else self._admin_tls
+        tls = tls or (self._new_tls() if "Authorization" in (headers or {}) else self._admin_tls)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
         with self.network():
             try:

@@ -13,7 +13,13 @@ from tests.lab.monitoring import AMTOOL, DEBIAN, PROMTOOL, configure
 
 EVERYTHING = {
     "components": ["prometheus", "alertmanager", "grafana"],
-    "clusters": [{"kubeconfig": "lab.kubeconfig", "host_agents": {"n1": "[::1]:9847"}}],
+    "clusters": [
+        {
+            "kubeconfig": "lab.kubeconfig",
+            "host_agents": {"n1": "[::1]:9847"},
+            "host_agents_tls_config": {"server_name": "nodevitals"},
+        }
+    ],
     "page_receiver": "team-X-pager",
     "ticket_receiver": "team-X-mails",
 }
@@ -60,6 +66,7 @@ def test_a_dry_run_an_install_a_second_run_an_upgrade_and_a_removal(folder, tmp_
     assert "rules found" in output(PROMTOOL, "check", "config", folder / "prometheus.yml")
     jobs = yaml.safe_load(installed["prometheus.yml"])["scrape_configs"]
     assert [job["job_name"] for job in jobs] == ["nodevitals-pods", "nodevitals-hosts", "prometheus", "node"]
+    assert [job.get("scheme") for job in jobs[:2]] == [None, "https"]
     assert jobs[:2] == yaml.safe_load(installed["nodevitals/scrape.yml"])["scrape_configs"]
     route = [AMTOOL, "config", "routes", "test", f"--config.file={folder}/alertmanager.yml", "severity=critical"]
     assert output(*route, "alertname=NodeVitalsDnsOutage") == "team-X-pager"

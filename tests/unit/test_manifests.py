@@ -69,6 +69,21 @@ def test_only_the_agent_touches_the_host_and_no_pod_has_powers():
         assert on_host == (name == "agent",) * 3
 
 
+@pytest.mark.parametrize("verify", [False, True])
+@pytest.mark.parametrize("karmada", ["", "member"])
+def test_every_pod_is_given_the_tls_secret_and_nothing_else_changes(verify, karmada):
+    plain = pods(karmada_cluster=karmada)
+    for name, pod in pods(karmada_cluster=karmada, tls_secret="ours", tls_verify_clients=verify).items():
+        spec, [container], [before] = pod["spec"], pod["spec"]["containers"], plain[name]["spec"]["containers"]
+        added = {each["name"]: each["value"] for each in container["env"] if each not in before["env"]}
+        mount, *mounts = container["volumeMounts"]
+        files = {"CERTIFICATE": "tls.crt", "KEY": "tls.key"} | ({"CLIENT_CA": "ca.crt"} if verify else {})
+        assert added == {f"NODEVITALS_TLS_{key}": f"{mount['mountPath']}/{file}" for key, file in files.items()}
+        assert mounts == before.get("volumeMounts", [])
+        volume = {"name": mount["name"], "secret": {"secretName": "ours"}}
+        assert spec["volumes"] == [volume, *plain[name]["spec"].get("volumes", [])]
+
+
 def test_the_controller_does_not_need_the_dns_that_it_reports_on():
     assert pods()["controller"]["spec"]["dnsPolicy"] == "Default"
 
@@ -138,6 +153,9 @@ def test_a_value_stays_text(text):
         ({"agent_settings": {"checks": ["dns"]}}, "use nodevitals_cluster_agent_checks"),
         ({"controller_settings": {"leader-elect": False}}, "the role sets it"),
         ({"agent_settings": {"kubelet-insecure-tls": True}, "kubelet_ca": "/a/b.crt"}, "contradict"),
+        ({"tls_verify_clients": True}, "needs nodevitals_cluster_tls_secret"),
+        ({"tls_secret": "a b"}, "not a Kubernetes name"),
+        ({"agent_settings": {"tls-key": "/a"}}, "use nodevitals_cluster_tls_secret"),
     ],
 )
 def test_a_wrong_variable_is_named(variables, said):

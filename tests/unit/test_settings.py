@@ -121,6 +121,7 @@ def test_the_variables_that_a_service_of_our_name_injects_are_ignored(agent):
         (["--kubelet-ca=absent.crt"], {}, "--kubelet-ca: absent.crt: no such file or directory"),
         (["--kubelet-ca=a.yaml", "--kubelet-insecure-tls"], {"file": ""}, "contradict each other"),
         (["--dns-names=" + ",".join(f"n{n}" for n in range(21))], {}, "the limit is 20"),
+        (["--tls-client-ca=a.yaml"], {"file": ""}, "needs --tls-certificate"),
         (["--config=absent.yaml"], {}, "--config: absent.yaml: no such file or directory"),
         ([], {"file": "heartbeat: 1m\nheartbeat: 2m"}, "a.yaml:2: heartbeat is already set at a.yaml:1"),
         ([], {"file": "heartbeat: [1m]"}, "takes one value"),
@@ -180,6 +181,7 @@ def test_dns_servers(text, server):
         (["--leader-elect-renew-deadline=15s"], "shorter than --leader-elect-lease-duration"),
         (["--cluster-name=member1"], "need --karmada-kubeconfig"),
         ([f"--karmada-kubeconfig={__file__}"], "needs --cluster-name"),
+        ([f"--tls-key={__file__}"], "need each other"),
     ],
 )
 def test_a_bad_controller_setting_stops_start_up(flags, said):

@@ -13,6 +13,7 @@ HOST_AGENT_CONFIG = Path("/etc/nodevitals/agent.yaml")
 # Accepted, so that an agent's settings can be used as they are, but only a process that stays has a use for them.
 _UNUSED = (
     *("namespace", "log-level", "log-format", "listen", "pod-name", "pod-uid", "renew-token", "validate"),
+    *("tls-certificate", "tls-key", "tls-client-ca"),
     *("heartbeat", "container-resources", "probe-status", "pods-period", "pods-grace"),
     *("dns-period", "dns-failure-threshold", "dns-success-threshold", "dns-lease-period"),
 )

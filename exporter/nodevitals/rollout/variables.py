@@ -30,6 +30,9 @@ _TAKEN = {
     "karmada-context": f"use {PREFIX}karmada_context",
     "checks": f"use {PREFIX}agent_checks or {PREFIX}controller_checks",
     "listen": f"the agents' port is {PREFIX}agent_port",
+    "tls-certificate": f"use {PREFIX}tls_secret",
+    "tls-key": f"use {PREFIX}tls_secret",
+    "tls-client-ca": f"use {PREFIX}tls_verify_clients",
 } | dict.fromkeys(["node-name", "pod-name", "pod-uid", "cgroup-root", "leader-elect"], "the role sets it")
 
 
@@ -50,6 +53,7 @@ _FORMS = {
     "controller_replicas": _matching(r"[1-9][0-9]*", "2"),
     "runtime_socket": _matching(r"(unix://)?(/[^/]+){2,}|", "/run/containerd/containerd.sock"),
     "kubelet_ca": _matching(r"(/[^/]+){2,}|", "/var/lib/kubelet/pki/kubelet.crt"),
+    "tls_secret": lambda text: text and values.object_name(text),
     "karmada_cluster": lambda text: text and values.object_name(text),
 }
 _TYPES = {"str": (str, "text"), "list": (list, "a list"), "dict": (dict, "a mapping")}
@@ -73,6 +77,8 @@ def resolve(given: Mapping[str, Any]) -> dict[str, Any]:
 
     if not variables[f"{PREFIX}controller_checks"]:
         raise SettingsError(f"{PREFIX}controller_checks: name at least one of dns, daemonsets and markers")
+    if values.switch(str(variables[f"{PREFIX}tls_verify_clients"])) and not variables[f"{PREFIX}tls_secret"]:
+        raise SettingsError(f"{PREFIX}tls_verify_clients needs {PREFIX}tls_secret")
     _check_settings(ControllerSettings, f"{PREFIX}controller_settings", variables)
     agent = _check_settings(AgentSettings, f"{PREFIX}agent_settings", variables)
     if agent.kubelet_insecure_tls and variables[f"{PREFIX}kubelet_ca"]:

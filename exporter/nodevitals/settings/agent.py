@@ -124,6 +124,7 @@ class AgentSettings(ProcessSettings):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.checks:
             raise SettingsError("--checks: name at least one of probes, pods and dns")
         if self.kubelet_ca and self.kubelet_insecure_tls:

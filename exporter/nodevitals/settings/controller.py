@@ -61,6 +61,7 @@ class ControllerSettings(ProcessSettings):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.checks:
             raise SettingsError("--checks: name at least one of dns, daemonsets and markers")
         if not self.leader_elect_retry_period < self.leader_elect_renew_deadline < self.leader_elect_lease_duration:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nodevitals.settings import values
 from nodevitals.settings.declare import setting
+from nodevitals.settings.values import SettingsError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +22,17 @@ class ProcessSettings:
         values.one_of("debug", "info", "warning", "error"), "LEVEL", "debug, info, warning or error.", default="info"
     )
     log_format: str = setting(values.one_of("logfmt", "json"), "FORMAT", "logfmt or json.", default="logfmt")
+
+    tls_certificate: Path | None = setting(
+        values.readable_file, "FILE", "Serve the metrics and the status page only over TLS, with this PEM chain."
+    )
+    tls_key: Path | None = setting(values.readable_file, "FILE", "Its key. TLS files are read again when they change.")
+    tls_client_ca: Path | None = setting(
+        values.readable_file, "FILE", "Admit over TLS only clients with a certificate from one of these CAs."
+    )
+
+    def __post_init__(self) -> None:
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise SettingsError("--tls-certificate and --tls-key need each other")
+        if self.tls_client_ca and not self.tls_certificate:
+            raise SettingsError("--tls-client-ca needs --tls-certificate and --tls-key")

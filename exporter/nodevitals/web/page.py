@@ -11,7 +11,7 @@ import jinja2
 from nodevitals import __version__
 from nodevitals.sections import Section, Tone
 from nodevitals.text import clip, rfc3339
-from nodevitals.web.server import Response
+from nodevitals.web.messages import Response
 
 MAX_ROWS = 250
 MAX_TEXT_BYTES = 400

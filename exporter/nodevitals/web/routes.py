@@ -1,6 +1,5 @@
-"""/, /metrics, /healthz and /readyz."""
+"""/, /metrics and the health routes."""
 
-import asyncio
 import gzip
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +11,11 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 
 from nodevitals.sections import Section
 from nodevitals.threads import in_thread
-from nodevitals.web.server import Request, Response
+from nodevitals.web.messages import Request, Response
+from nodevitals.web.pace import Pace
+
+# What the host role's gate waits for. They name no pod and no node.
+_SOURCE_METRICS = ("nodevitals_source_up", "nodevitals_api_requests")
 
 
 @dataclass(frozen=True)
@@ -22,31 +25,37 @@ class Routes:
     collect: Callable[[], Iterable[Metric]]
     dead: Callable[[], list[str]]
     awaited: Callable[[], list[str]]
-    _one_scrape_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _one_page_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _pace: Pace = field(default_factory=Pace)
 
     async def respond(self, request: Request) -> Response:
         match request.path:
-            case "/":
-                return await self._page()
-            case "/metrics":
-                return await self._metrics(compress=gzip_accepted(request.headers.get("accept-encoding", "")))
+            # The kubelet has no client certificate, so health needs none.
             case "/healthz":
                 return _verdict(self.dead())
             case "/readyz":
                 return _verdict(self.awaited())
+            case "/healthz/sources":
+                return await self._pace.shared(request.path, self._sources)
+            case _ if not request.trusted:
+                return Response(HTTPStatus.FORBIDDEN, b"Use HTTPS. Only the health routes answer without it.\n")
+            case "/":
+                return await self._pace.shared(request.path, self._page)
+            case "/metrics":
+                compress = gzip_accepted(request.headers.get("accept-encoding", ""))
+                return await self._pace.shared((request.path, compress), lambda: self._metrics(compress=compress))
         return Response(HTTPStatus.NOT_FOUND, b"Try /, /metrics, /healthz or /readyz.\n")
 
     async def _page(self) -> Response:
-        async with self._one_page_at_a_time:
-            sections = self.sections()
-            return await in_thread(lambda: _render_page(self.title, sections))
+        sections = self.sections()
+        return await in_thread(lambda: _render_page(self.title, sections))
 
     async def _metrics(self, *, compress: bool) -> Response:
-        async with self._one_scrape_at_a_time:
-            # Collected on the loop, the set is never half-built. Rendering is the slow part, and leaves it.
-            scrape = _Scrape(list(self.collect()))
-            return await in_thread(lambda: scrape.render(compress=compress))
+        # Collected on the loop, the set is never half-built. Rendering is the slow part, and leaves it.
+        scrape = _Scrape(list(self.collect()))
+        return await in_thread(lambda: scrape.render(compress=compress))
+
+    async def _sources(self) -> Response:
+        return _Scrape([each for each in self.collect() if each.name in _SOURCE_METRICS]).render(compress=False)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ nodevitals_cluster_image: ""
 nodevitals_cluster_image_pull_secrets: []
 nodevitals_cluster_pod_labels: {}
 nodevitals_cluster_pod_annotations: {}
+nodevitals_cluster_tls_secret: ""
+nodevitals_cluster_tls_verify_clients: false
 
 nodevitals_cluster_agent_checks: [probes, pods, dns]
 nodevitals_cluster_agent_settings: {}

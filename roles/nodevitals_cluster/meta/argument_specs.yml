@@ -43,6 +43,14 @@ argument_specs:
         description: Annotations for all pods.
         type: dict
         default: {}
+      nodevitals_cluster_tls_secret:
+        description: A Secret of yours in the namespace, with tls.crt and tls.key. With it, every pod serves its metrics only over TLS.
+        type: str
+        default: ""
+      nodevitals_cluster_tls_verify_clients:
+        description: Admit only clients with a certificate from that Secret's ca.crt.
+        type: bool
+        default: false
       nodevitals_cluster_agent_checks:
         description: The agent's checks that run in pods.
         type: list

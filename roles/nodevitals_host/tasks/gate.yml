@@ -16,7 +16,7 @@
     metrics: "{{ __nodevitals_host_metrics.content | default('') }}"
     read_before: "{{ __nodevitals_host_before.content | default('') | regex_findall('source_up{source=.([a-z]+).} 1') }}"
   ansible.builtin.uri:
-    url: "{{ __nodevitals_host_url }}/metrics"
+    url: "{{ __nodevitals_host_url }}/healthz/sources"
     use_proxy: false
     return_content: true
     timeout: 5

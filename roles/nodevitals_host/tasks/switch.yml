@@ -8,7 +8,7 @@
 
 - name: See which sources the agent reads now
   ansible.builtin.uri:
-    url: "{{ __nodevitals_host_url }}/metrics"
+    url: "{{ __nodevitals_host_url }}/healthz/sources"
     use_proxy: false
     return_content: true
     timeout: 5

@@ -46,5 +46,6 @@ nodevitals_monitoring_kubeconfig: ""
 nodevitals_monitoring_context: ""
 nodevitals_monitoring_operator_namespace: ""
 nodevitals_monitoring_operator_labels: {}
+nodevitals_monitoring_operator_tls_config: {}
 nodevitals_monitoring_dashboard_labels: {grafana_dashboard: "1"}
 nodevitals_monitoring_dashboard_annotations: {}

@@ -101,6 +101,12 @@ argument_specs:
           host_agents:
             description: HOST:PORT of each agent that is a systemd service, by the name of its Node.
             type: dict
+          tls_config:
+            description: Scrape the pods over HTTPS, with this tls_config of Prometheus's.
+            type: dict
+          host_agents_tls_config:
+            description: The same for host_agents.
+            type: dict
       nodevitals_monitoring_prometheus_config:
         description: Prometheus's configuration. Our files go in the folder nodevitals beside it.
         type: str
@@ -191,6 +197,10 @@ argument_specs:
         default: ""
       nodevitals_monitoring_operator_labels:
         description: Labels for the PodMonitor and the PrometheusRule. kube-prometheus-stack needs its release.
+        type: dict
+        default: {}
+      nodevitals_monitoring_operator_tls_config:
+        description: Scrape the pods over HTTPS, with this tlsConfig in the PodMonitor.
         type: dict
         default: {}
       nodevitals_monitoring_dashboard_labels:
