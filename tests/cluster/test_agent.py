@@ -144,15 +144,19 @@ def test_conditions_are_merged_refreshed_and_removed_with_their_check(lab, own_c
     )
     on_host, dns = start_agent(checks="probes,pods", heartbeat="2s"), start_agent(checks="dns")
     wait_until_equal(lambda: statuses(lab), ["True", "True"])
+    changed = {"status": {"conditions": [foreign | {"status": "False"}]}}
+    lab.kubectl("patch", "node", "n1", "--subresource", "status", "-p", json.dumps(changed))
     first = lab.condition("n1", PODS_CONDITION)
     wait_for(lambda: lab.condition("n1", PODS_CONDITION)["lastHeartbeatTime"] > first["lastHeartbeatTime"])
     assert lab.condition("n1", PODS_CONDITION)["lastTransitionTime"] == first["lastTransitionTime"]
+    types = [each["type"] for each in lab.get("/api/v1/nodes/n1")["status"]["conditions"]]
+    assert len(types) == len(set(types))
 
     on_host.stop()
     dns.stop()
     start_agent(checks="probes")
     wait_until_equal(lambda: statuses(lab), [None, "True"])
-    assert [lab.condition("n1", each)["status"] for each in ("SomeoneElses", "Ready")] == ["True", "True"]
+    assert [lab.condition("n1", each)["status"] for each in ("SomeoneElses", "Ready")] == ["False", "True"]
     lab.remove_condition("n1", "SomeoneElses")
 
 
