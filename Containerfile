@@ -18,5 +18,7 @@ COPY --from=build /opt/nodevitals /opt/nodevitals
 # The base image leaves the standard library uncompiled, which would cost each start a second.
 RUN python3 -m compileall -q -x '/(test|tests|site-packages)/' "$(python3 -c 'import os; print(os.path.dirname(os.__file__))')"
 ENV PATH=/opt/nodevitals/bin:$PATH
+# Python runs one thread at a time, so a heap for each would only take memory.
+ENV MALLOC_ARENA_MAX=1
 USER 65532:65532
 ENTRYPOINT ["nodevitals"]

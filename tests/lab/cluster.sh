@@ -128,7 +128,7 @@ pack() { # NAME OUT LAYER...: an image archive
   local IFS=,
   cat >"$work/config.json" <<JSON
 {"architecture": "$(dpkg --print-architecture)", "os": "linux",
- "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ["sleep", "inf"]},
+ "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin", "MALLOC_ARENA_MAX=1"], "Cmd": ["sleep", "inf"]},
  "rootfs": {"type": "layers", "diff_ids": [${digests[*]}]}}
 JSON
   echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [${files[*]}]}]" >"$work/manifest.json"

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import click
-import yaml
 
 from nodevitals.cli.options import StartupError
 from nodevitals.settings import values
@@ -40,6 +39,8 @@ def manifests(image: str | None, namespace: str | None, crds: bool, file: IO[byt
       nodevitals manifests --image registry.example.com/nodevitals:1 --crds | kubectl apply --server-side -f -
       nodevitals manifests --vars nodevitals.yml >nodevitals-manifests.yaml
     """
+    import yaml
+
     from nodevitals.rollout.manifests import render
     from nodevitals.rollout.variables import PREFIX, resolve
     from nodevitals.rollout.variables_file import read_variables

@@ -1,10 +1,8 @@
 """Finds the API server, and who we are to it."""
 
-import contextlib
 import os
 from pathlib import Path
 
-import yaml
 from kubernetes.client.configuration import Configuration
 from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME, load_incluster_config
@@ -19,54 +17,18 @@ def load_configuration(
     kubeconfig: Path | None, *, context: str | None = None, flag: str = "--kubeconfig"
 ) -> Configuration:
     configuration = Configuration()
-    in_cluster = not (kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ and _SERVICE_ACCOUNT.exists()
-    files = _files(kubeconfig)
-    if not in_cluster and not any(os.path.exists(each) for each in _paths(files)):  # noqa: PTH110 (it never raises)
-        raise SettingsError(f"cannot use the kubeconfig {files} (see {flag}): there is no such file")
-    try:
-        if in_cluster:
+    if not (kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ and _SERVICE_ACCOUNT.exists():
+        try:
             load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-        else:
-            # Late, since a pod needs none of what it imports.
-            from kubernetes.config.kube_config import load_kube_config
+        except (ConfigException, OSError, ValueError) as error:
+            raise SettingsError(f"cannot use the pod's service account (see {flag}): {describe(error)}") from None
+    else:
+        from nodevitals.kube.kubeconfig import load_kubeconfig
 
-            from nodevitals.kube.plug_in import bound_plug_ins
-
-            bound_plug_ins()
-            load_kube_config(  # type: ignore[no-untyped-call]
-                files, context or current_context(kubeconfig), client_configuration=configuration, persist_config=False
-            )
-    except yaml.YAMLError:
-        # Its message quotes the line, which may hold a token.
-        raise SettingsError(f"the kubeconfig {files} is not valid YAML") from None
-    except Exception as error:  # the loader raises whatever a malformed file happens to cause
-        source = "the pod's service account" if in_cluster else f"the kubeconfig {files}"
-        no_context = f"name {context} in" in str(error) and "/contexts" in str(error)
-        cause = f"it has no context {context}" if no_context else describe(error)
-        raise SettingsError(f"cannot use {source} (see {flag}): {cause}") from None
+        load_kubeconfig(configuration, kubeconfig, context=context, flag=flag)
     configuration.retries = False
     configuration.connection_pool_maxsize = 4
     return configuration
-
-
-def current_context(kubeconfig: Path | None) -> str | None:
-    """Of several files in KUBECONFIG kubectl goes by the first that has one. The kubernetes package takes the last."""
-    for path in _paths(_files(kubeconfig)):
-        # What is wrong with a file is for the loader to say.
-        with contextlib.suppress(OSError, ValueError, yaml.YAMLError):
-            # A pipe can be read only once.
-            content = yaml.safe_load(path.read_bytes()) if path.is_file() else None
-            if isinstance(content, dict) and content.get("current-context"):
-                return str(content["current-context"])
-    return None
-
-
-def _files(kubeconfig: Path | None) -> str:
-    return str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-
-
-def _paths(files: str) -> list[Path]:
-    return [Path(os.path.expanduser(each)) for each in files.split(os.pathsep) if each]  # noqa: PTH111 (it never raises)
 
 
 def authorization(configuration: Configuration) -> dict[str, str]:

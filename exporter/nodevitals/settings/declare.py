@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nodevitals.settings.file import read_settings_file
 from nodevitals.settings.values import SettingsError, nearest
 
 S = TypeVar("S")
@@ -69,6 +68,8 @@ def load(settings_type: type[S], *, flags: Mapping[str, str], environ: Mapping[s
 
 
 def _from_file(path: Path, settings: Mapping[str, Setting]) -> list[tuple[str, str, str]]:
+    from nodevitals.settings.file import read_settings_file  # a pod has no file, and YAML takes 1 MiB
+
     given = []
     for key, value, place in read_settings_file(path):
         if key not in settings:

@@ -11,7 +11,7 @@ import msgspec
 
 from nodevitals.cluster_dns import store
 from nodevitals.kube.api import ApiError, Query
-from nodevitals.kube.credentials import current_context
+from nodevitals.kube.kubeconfig import current_context
 from nodevitals.kube.node_lease import lease_name
 from nodevitals.kube.objects import COMPONENT_LABEL, OURS, Object
 from nodevitals.kube.resources import (
