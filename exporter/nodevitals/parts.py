@@ -13,6 +13,10 @@ class Part:
 
     loops: Sequence[Loop] = ()
 
+    def later_loops(self) -> Iterable[Loop]:
+        """Those that it starts and stops by itself. They count for /healthz too."""
+        return ()
+
     def awaited(self) -> str:
         """What it has yet to read for the first time, if anything. This decides /readyz."""
         return ""

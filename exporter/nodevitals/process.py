@@ -74,7 +74,8 @@ class Process:
 
     def dead(self) -> list[str]:
         now = time.monotonic()
-        return [problem for loop in self._loops if (problem := loop.problem(now))]
+        loops = [*self._loops, *(loop for part in self._parts for loop in part.later_loops())]
+        return [problem for loop in loops if (problem := loop.problem(now))]
 
     def awaited(self) -> list[str]:
         return [f"waiting for {what}" for part in self._parts if (what := part.awaited())]

@@ -16,6 +16,7 @@ from nodevitals.kube.resources import DEPLOYMENTS, NODE_POD_PROBES, POD_PROBE_MA
 from nodevitals.kube.watch import Watch, named
 from nodevitals.kube.work_queue import WorkQueue
 from nodevitals.logs import log
+from nodevitals.loops import Loop
 from nodevitals.markers import records
 from nodevitals.markers.blindness import BlindPods
 from nodevitals.markers.marker import Marker, WireMarker, marker
@@ -98,6 +99,9 @@ class MarkersCheck(Check):
 
     def awaited(self) -> str:
         return "; ".join(filter(None, (watch.awaited() for watch in self._watches)))
+
+    def later_loops(self) -> list[Loop]:
+        return self._pods.loops()
 
     async def close(self) -> None:
         await self._pods.close()

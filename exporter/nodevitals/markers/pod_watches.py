@@ -8,6 +8,7 @@ from nodevitals.kube.api import Api
 from nodevitals.kube.readers import Skipping
 from nodevitals.kube.resources import PODS
 from nodevitals.kube.watch import Watch
+from nodevitals.loops import Loop
 from nodevitals.markers.records import Candidate, WirePod, candidate
 
 
@@ -27,6 +28,9 @@ class PodWatches:
         self._pod_changed = pod_changed
         self._came_into_sight = came_into_sight
         self._watches: dict[str, tuple[Watch[Candidate], asyncio.Task[NoReturn]]] = {}
+
+    def loops(self) -> list[Loop]:
+        return [watch.loop for watch, _ in self._watches.values()]
 
     def follow(self, namespaces: Collection[str]) -> None:
         for namespace in self._watches.keys() - set(namespaces):

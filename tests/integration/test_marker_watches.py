@@ -1,0 +1,27 @@
+"""The watches that the markers check starts as markers appear."""
+
+from unittest.mock import Mock
+
+from nodevitals.kube.leader import Leadership
+from nodevitals.kube.nodes import Nodes
+from nodevitals.kube.readers import Skipping
+from nodevitals.markers.check import MarkersCheck
+from nodevitals.pacing import Backoff
+from nodevitals.process import Process
+from tests.integration.peers import api_at, response
+from tests.unit.marker_cases import marker
+from tests.waiting import eventually
+
+
+async def test_a_namespaces_pod_watch_that_keeps_crashing_fails_healthz(serve, run_loops, monkeypatch):
+    async def answer(request, writer):
+        items = [marker()] if "/podprobemarkers?" in request else [{}] if "/pods?" in request else []
+        writer.write(response(200, b"" if "watch=true" in request else {"metadata": {}, "items": items}))
+
+    monkeypatch.setattr(Backoff, "FIRST", 0.001)
+    monkeypatch.setattr("nodevitals.markers.pod_watches.candidate", Mock(side_effect=KeyError))
+    api, skipping = api_at(await serve(answer)), Skipping()
+    check = MarkersCheck(api=api, nodes=Nodes(api, skipping), leadership=Leadership(), events=Mock(), skipping=skipping)
+    run_loops(*check.loops)
+    assert await eventually(lambda: Process([check]).dead() == ["loop watch pods keeps crashing"])
+    await check.close()
