@@ -43,7 +43,19 @@ async def test_a_swapped_token_is_used_by_the_very_request_that_was_refused(serv
     await client.delete(PODS, "b")
 
 
-@pytest.mark.parametrize("token", ["hunter2\nhunter2", "hunter2\r\nX: y", "\ufeffhunter2", "hunter2\0"])
+@pytest.mark.parametrize("content", ["good", "good\r\n", "good \n\n", "\ufeffgood\n"])
+async def test_a_token_file_as_people_save_it(serve, tmp_path, content):
+    (tmp_path / "token").write_bytes(content.encode())
+    server = Script(response(200))
+    file = kubeconfig(tmp_path / "kubeconfig", a=f"http://127.0.0.1:{await serve(server)}")
+    config = json.loads(file.read_text()) | {"users": [{"name": "u", "user": {"tokenFile": "token"}}]}
+    config["contexts"][0]["context"]["user"] = "u"
+    file.write_text(json.dumps(config))
+    await Api(lambda: load_configuration(file), field_manager="test").delete(PODS, "a")
+    assert "Bearer good\r\n" in server.requests[0]
+
+
+@pytest.mark.parametrize("token", ["hunter2\nhunter2", "hunter2\r\nX: y", "hunter2\u200b", "hunter2\0"])
 async def test_a_token_that_no_header_can_hold_is_not_quoted(serve, token):
     with pytest.raises(ApiError, match="our token has a line break or another character") as raised:
         await api_at(await serve(accept_the_good_token), lambda: token).delete(PODS, "a")

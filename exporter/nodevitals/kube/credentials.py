@@ -40,8 +40,8 @@ def authorization(configuration: Configuration) -> dict[str, str]:
         token = configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
     except (ConfigException, ValueError) as error:
         raise OSError(f"cannot read our token: {describe(error)}") from None
-    # A token file often ends in a line break, which no header can hold.
-    token = (token or "").strip()
+    # A token file often ends in a line break, and may begin with a byte order mark.
+    token = (token or "").replace("Bearer \ufeff", "Bearer ", 1).strip()
     # Left to the HTTP library, the error would quote it.
     if not (token.isascii() and token.isprintable()):
         raise OSError("our token has a line break or another character that no token has")
