@@ -1,0 +1,155 @@
+"""Half an hour of pod churn at default settings, then one real fault. Run: python -m benchmarks.churn"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.usage import resident_mib
+from tests.lab import churn, faults, installation
+from tests.lab.cluster import NODES, Lab
+from tests.lab.processes import Running
+from tests.lab.stand_ins import repeating
+from tests.waiting import wait_for
+
+SECONDS_BETWEEN_LIVES, SCRAPE_INTERVAL = 1.7, 15
+# The default --pods-grace and two periods; --sandbox-grace and two periods.
+PAST_THE_GRACE, PAST_EVERY_GRACE = 80, 200
+ALARM_EVENTS = ("PodInconsistencyFound", "DaemonSetGapFound")
+ALARM_LOGS = ("finding opened", "gap opened")
+ALARM_SERIES = ("pod_inconsistencies", "daemonset_gaps", "loop_crashes_total")
+# How far the last third's median may be above the middle third's. Series follow the pods that happen to be probed.
+LEVEL = {"MiB": 1, "descriptors": 2, "threads": 1, "series": 15}
+
+
+class Watched:
+    """One of the deployed processes, scraped as Prometheus would."""
+
+    def __init__(self, component, pod):
+        self.name = f"{component} on {pod.node}"
+        self.process = Running(pod).wait_until_ready()
+        self.pid = self.process.pid
+        self.samples, self.raised = [], set()
+
+    def sample(self):
+        scrape = self.process.scrape()
+        self.raised |= {name for name in ALARM_SERIES if scrape.value(f"nodevitals_{name}")}
+        self.samples.append(
+            {
+                "MiB": resident_mib(self.pid),
+                "descriptors": len(list(Path(f"/proc/{self.pid}/fd").iterdir())),
+                "threads": len(list(Path(f"/proc/{self.pid}/task").iterdir())),
+                "series": sum(len(family.samples) for family in scrape.families),
+            }
+        )
+
+
+def deploy(lab):
+    installation.apply_manifests(lab, lab.state)
+    for workload in (
+        "daemonset/nodevitals-agent",
+        "daemonset/nodevitals-dns-agent",
+        "deployment/nodevitals-controller",
+    ):
+        lab.kubectl("-n", "nodevitals", "rollout", "status", workload, "--timeout", "10m")
+    wait_for(lambda: all(status == "True" for status, _ in conditions(lab).values()), "the conditions", timeout=300)
+    components = ("agent", "dns-agent", "controller")
+    return [Watched(component, pod) for component in components for pod in installation.pods(lab, component)]
+
+
+def conditions(lab):
+    found = {f"{kind} on {node}": lab.condition(node, kind) for node in NODES for kind in installation.CONDITIONS}
+    return {name: (each.get("status"), each.get("lastTransitionTime")) for name, each in found.items()}
+
+
+def alarms(lab, watched, first_conditions):
+    """By witness. All but the metrics also tell of what came and went between two scrapes."""
+    return {
+        "logs": [record for each in watched for record in logged(each, *ALARM_LOGS)],
+        "Events": [event["message"] for reason in ALARM_EVENTS for event in lab.events(reason)],
+        "conditions": [f"{name}: {now}" for name, now in conditions(lab).items() if now != first_conditions[name]],
+        "metrics": [f"{each.name}: {name}" for each in watched for name in each.raised],
+    }
+
+
+def logged(watched, *containing):
+    lines = watched.process.log_file.read_text().splitlines()
+    return [line.split(" ", 3)[3] for line in lines if any(text in line for text in containing)]
+
+
+def live(lab, minutes):
+    """Every kind in turn, on each node in turn. In one round of five they linger, which keeps the nodes from filling."""
+    lives, started = [], time.monotonic()
+    with ThreadPoolExecutor(max_workers=200) as pool:
+        for number in range(round(minutes * 60 / SECONDS_BETWEEN_LIVES)):
+            time.sleep(max(started + number * SECONDS_BETWEEN_LIVES - time.monotonic(), 0))
+            round_, turn = divmod(number, len(churn.LIVES))
+            kind, linger = churn.LIVES[turn], 3 if (round_ + turn) % 5 else PAST_THE_GRACE
+            life = churn.Life(lab, f"churn-{number}", NODES[number % len(NODES)], linger)
+            lives.append((kind.__name__, pool.submit(kind, life)))
+    for kind, life in lives:
+        if life.exception():
+            print(f"did not run its course: {kind}: {life.exception()}")
+    return Counter(kind for kind, life in lives if not life.exception())
+
+
+def levels_off(watched, during):
+    """Prints each figure at the start, in each third of the churn, and at rest."""
+    churning, level = watched.samples[during], True
+    thirds = [churning[len(churning) * n // 3 : len(churning) * (n + 1) // 3] for n in range(3)]
+    for figure, allowance in LEVEL.items():
+        medians = [statistics.median(sample[figure] for sample in third) for third in thirds]
+        course = "".join(
+            f"{value:8.1f}" for value in (watched.samples[0][figure], *medians, watched.samples[-1][figure])
+        )
+        grows = medians[2] > medians[1] + allowance
+        print(f"{watched.name:18}{figure:12}{course}  {'GROWS' if grows else 'level'}")
+        level &= not grows
+    return level
+
+
+def soak(lab, minutes):
+    """Whether all was as it should be."""
+    watched, first_conditions = deploy(lab), conditions(lab)
+
+    def scrape():
+        for each in watched:
+            each.sample()
+
+    print(f"churning for {minutes:g} minutes")
+    scrape()
+    with repeating(scrape, SCRAPE_INTERVAL), churn.marker(lab):
+        ended = live(lab, minutes)
+        during = slice(1, len(watched[0].samples))
+        time.sleep(PAST_EVERY_GRACE)
+
+    print(f"{ended.total()} lifecycles: {dict(ended)}")
+    print(f"{'':30}   start  median of each third  at rest")
+    level = [levels_off(each, during) for each in watched]
+    for each in watched:
+        for line in logged(each, "level=warning", "level=error"):
+            print(f"{each.name} logged: {line}")
+    false_alarms = alarms(lab, watched, first_conditions)
+    print(f"false alarms: {false_alarms}")
+
+    ghost = churn.Life(lab, "ghost", "n1", linger=0).run("exec sleep inf")
+    with faults.unkillable(ghost):
+        ghost.delete(force=True)
+        wait_for(lambda: scrape() or all(alarms(lab, watched, first_conditions).values()), timeout=300, interval=5)
+        print(f"with a real fault: {alarms(lab, watched, first_conditions)}")
+    return all(level) and not any(false_alarms.values()) and len(ended) == len(churn.LIVES)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    arguments = parser.parse_args()
+    bench = Lab("nvsoak")
+    try:
+        bench.up()
+        sys.exit(not soak(bench, arguments.minutes))
+    finally:
+        bench.down()
