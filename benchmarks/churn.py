@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.usage import resident_mib
 from tests.lab import churn, faults, installation
-from tests.lab.cluster import NODES, Lab
+from tests.lab.cluster import NODES, OWN_CRDS, Lab
 from tests.lab.processes import Running
 from tests.lab.stand_ins import repeating
 from tests.waiting import wait_for
@@ -48,6 +48,7 @@ class Watched:
 
 
 def deploy(lab):
+    lab.install_crd(OWN_CRDS)
     installation.apply_manifests(lab, lab.state)
     for workload in (
         "daemonset/nodevitals-agent",
@@ -81,7 +82,7 @@ def logged(watched, *containing):
 
 
 def live(lab, minutes):
-    """Every kind in turn, on each node in turn. In one round of five they linger, which keeps the nodes from filling."""
+    """Every kind in turn, on each node in turn. Only one in five lingers, or the nodes would fill up."""
     lives, started = [], time.monotonic()
     with ThreadPoolExecutor(max_workers=200) as pool:
         for number in range(round(minutes * 60 / SECONDS_BETWEEN_LIVES)):
