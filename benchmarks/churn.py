@@ -3,8 +3,8 @@
 import argparse
 import statistics
 import sys
+import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from tests.lab.processes import Running
 from tests.lab.stand_ins import repeating
 from tests.waiting import wait_for
 
-SECONDS_BETWEEN_LIVES, SCRAPE_INTERVAL = 1.7, 15
+SCRAPE_INTERVAL = 15
+# On a slow machine the soak takes longer, rather than swamp the kubelets.
+AT_ONCE = 40
 # The default --pods-grace and two periods; --sandbox-grace and two periods.
 PAST_THE_GRACE, PAST_EVERY_GRACE = 80, 200
 ALARM_EVENTS = ("PodInconsistencyFound", "DaemonSetGapFound")
@@ -35,7 +37,7 @@ class Watched:
         self.samples, self.raised = [], set()
 
     def sample(self):
-        scrape = self.process.scrape()
+        scrape = wait_for(self.process.scrape, f"a scrape of {self.name}", timeout=120)
         self.raised |= {name for name in ALARM_SERIES if scrape.value(f"nodevitals_{name}")}
         self.samples.append(
             {
@@ -81,20 +83,23 @@ def logged(watched, *containing):
     return [line.split(" ", 3)[3] for line in lines if any(text in line for text in containing)]
 
 
-def live(lab, minutes):
+def live(lab, minutes, at_least):
     """Every kind in turn, on each node in turn. Only one in five lingers, or the nodes would fill up."""
-    lives, started = [], time.monotonic()
-    with ThreadPoolExecutor(max_workers=200) as pool:
-        for number in range(round(minutes * 60 / SECONDS_BETWEEN_LIVES)):
-            time.sleep(max(started + number * SECONDS_BETWEEN_LIVES - time.monotonic(), 0))
+    lives, started, room = [], time.monotonic(), threading.Semaphore(AT_ONCE)
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        while (number := len(lives)) < at_least or time.monotonic() < started + 60 * minutes:
+            time.sleep(max(started + number * 60 * minutes / at_least - time.monotonic(), 0))
+            room.acquire()
             round_, turn = divmod(number, len(churn.LIVES))
             kind, linger = churn.LIVES[turn], 3 if (round_ + turn) % 5 else PAST_THE_GRACE
-            life = churn.Life(lab, f"churn-{number}", NODES[number % len(NODES)], linger)
-            lives.append((kind.__name__, pool.submit(kind, life)))
-    for kind, life in lives:
-        if life.exception():
-            print(f"did not run its course: {kind}: {life.exception()}")
-    return Counter(kind for kind, life in lives if not life.exception())
+            life = pool.submit(kind, churn.Life(lab, f"churn-{number}", NODES[number % len(NODES)], linger))
+            life.add_done_callback(lambda _: room.release())
+            lives.append((kind.__name__, life))
+            if number % 100 == 0:
+                print(f"{number} begun in {(time.monotonic() - started) / 60:.1f} minutes")
+    failures = [f"{kind}: {life.exception()}" for kind, life in lives if life.exception()]
+    print(f"{len(lives) - len(failures)} lifecycles ended in {(time.monotonic() - started) / 60:.1f} minutes")
+    return failures
 
 
 def levels_off(watched, during):
@@ -112,7 +117,7 @@ def levels_off(watched, during):
     return level
 
 
-def soak(lab, minutes):
+def soak(lab, minutes, lifecycles):
     """Whether all was as it should be."""
     watched, first_conditions = deploy(lab), conditions(lab)
 
@@ -120,14 +125,13 @@ def soak(lab, minutes):
         for each in watched:
             each.sample()
 
-    print(f"churning for {minutes:g} minutes")
     scrape()
     with repeating(scrape, SCRAPE_INTERVAL), churn.marker(lab):
-        ended = live(lab, minutes)
+        failures = live(lab, minutes, lifecycles)
         during = slice(1, len(watched[0].samples))
         time.sleep(PAST_EVERY_GRACE)
 
-    print(f"{ended.total()} lifecycles: {dict(ended)}")
+    print(f"lifecycles that did not run their course: {failures}")
     print(f"{'':30}   start  median of each third  at rest")
     level = [levels_off(each, during) for each in watched]
     for each in watched:
@@ -141,16 +145,18 @@ def soak(lab, minutes):
         ghost.delete(force=True)
         wait_for(lambda: scrape() or all(alarms(lab, watched, first_conditions).values()), timeout=300, interval=5)
         print(f"with a real fault: {alarms(lab, watched, first_conditions)}")
-    return all(level) and not any(false_alarms.values()) and len(ended) == len(churn.LIVES)
+    return all(level) and not any(false_alarms.values()) and not failures
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--lifecycles", type=int, default=60 * len(churn.LIVES))
+    sys.stdout.reconfigure(line_buffering=True)
     arguments = parser.parse_args()
     bench = Lab("nvsoak")
     try:
         bench.up()
-        sys.exit(not soak(bench, arguments.minutes))
+        sys.exit(not soak(bench, arguments.minutes, arguments.lifecycles))
     finally:
         bench.down()
