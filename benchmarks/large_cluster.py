@@ -1,145 +1,188 @@
-"""A stand-in API server on loopback for a cluster larger than the lab can hold, with objects of a real one's size."""
+"""The objects of a healthy cluster larger than the lab can hold, each of a real one's size."""
 
-import contextlib
-import http.server
 import json
-import queue
-from collections import defaultdict
-from urllib.parse import parse_qs, urlsplit
+import time
+from typing import NamedTuple
 
-from tests.loopback import LoopbackServer
+from nodevitals.text import rfc3339, rfc3339_micro
 
 DAEMON_SETS, PODS_PER_NODE = 10, 30
-_TIME = "2026-01-01T00:00:00Z"
+NAMESPACE = "nodevitals"
+_TIME = rfc3339(time.time())
+_KRUISE = "apps.kruise.io/v1alpha1"
+
+
+class Item(NamedTuple):
+    resource: str
+    namespace: str
+    name: str
+    text: str
+
+
+def _template(resource, api_version, kind, metadata, **content):
+    """Encoded once, with holes: encoding each object would cost more than reading it does."""
+    metadata = {"uid": f"{resource}-%(n)027d", "resourceVersion": "1", "creationTimestamp": _TIME} | metadata
+    text = json.dumps({"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}, separators=(",", ":"))
+    namespace, name = metadata.get("namespace", ""), metadata["name"]
+    return lambda **holes: Item(resource, namespace % holes, name % holes, text % holes)
 
 
 def _managed_fields(size):
     """Half of a real object, and never read."""
     fields = {f"f:field{number}": {".": {}, "f:name": {}, "f:value": {}} for number in range(size // 48)}
-    return [{"manager": "kubelet", "operation": "Update", "time": _TIME, "fieldsV1": fields}]
+    entry = {"manager": "kubelet", "operation": "Update", "apiVersion": "v1", "time": _TIME}
+    return [entry | {"fieldsType": "FieldsV1", "fieldsV1": fields}]
 
 
 def _conditions(**statuses):
     return [{"type": key, "status": status, "lastTransitionTime": _TIME} for key, status in statuses.items()]
 
 
-def _template(content):
-    """Encoded once, with holes: encoding each object would cost more than reading it does."""
-    return json.dumps(content, separators=(",", ":"))
+def _owned_by(kind):
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": "app", "uid": "daemonsets-%(team)027d"}
+    return {"namespace": "team-%(team)d", "ownerReferences": [owner | {"controller": True}]}
 
 
-_NODE = _template(
+_COVERED = {"reason": "DaemonSetPodsReady", "message": "no DaemonSet's pod is overdue on this node"}
+_node = _template(
+    "nodes",
+    "v1",
+    "Node",
     {
-        "metadata": {
-            "name": "node-%(n)d",
-            "uid": "00000000-0000-4000-8000-%(n)012d",
-            "resourceVersion": "1",
-            "labels": {"kubernetes.io/hostname": "node-%(n)d"} | {f"example.com/label-{n}": "value" for n in range(15)},
-            "managedFields": _managed_fields(4000),
-        },
-        "status": {
-            "conditions": _conditions(
-                Ready="True", MemoryPressure="False", DiskPressure="False", ServiceDomainNameResolutionReady="True"
-            ),
-            "images": [{"names": [f"registry.example.com/image@sha256:{n:064}"], "sizeBytes": n} for n in range(50)],
-        },
-    }
+        "name": "node-%(n)d",
+        "labels": {"kubernetes.io/hostname": "node-%(n)d"} | {f"example.com/label-{n}": "value" for n in range(15)},
+        "managedFields": _managed_fields(4000),
+    },
+    status={
+        "conditions": [
+            {"type": "Ready", "status": "True", "lastHeartbeatTime": "%(now)s"},
+            *_conditions(MemoryPressure="False", DiskPressure="False", PIDPressure="False"),
+            *_conditions(PodCacheConsistent="True", ServiceDomainNameResolutionReady="True"),
+            _conditions(DaemonSetPodsReady="True")[0] | _COVERED,
+        ],
+        "images": [{"names": [f"registry.example.com/image@sha256:{n:064}"], "sizeBytes": n} for n in range(50)],
+    },
+)
+_lease = _template(
+    "leases",
+    "coordination.k8s.io/v1",
+    "Lease",
+    {
+        "name": "nodevitals-dns-node-%(n)d",
+        "namespace": NAMESPACE,
+        "labels": {"app.kubernetes.io/name": "nodevitals", "app.kubernetes.io/component": "dns"},
+        "managedFields": _managed_fields(400),
+    },
+    spec={"holderIdentity": "node-%(n)d", "leaseDurationSeconds": 90, "renewTime": "%(now)s"},
 )
 _CONTAINER = {
     "name": "app",
     "image": "registry.example.com/app:1",
+    "ports": [{"name": "web", "containerPort": 8080}],
     "env": [{"name": f"VARIABLE_{n}", "value": "a value"} for n in range(25)],
 }
-_POD = _template(
-    {
-        "metadata": {
-            "name": "pod-%(n)d",
-            "namespace": "team-%(owner)d",
-            "uid": "00000000-0000-4000-9000-%(n)012d",
-            "resourceVersion": "1",
-            "labels": {"app": "app-%(owner)d", "controller-revision-hash": "abc", "tier": "node"},
-            "ownerReferences": [
-                {"apiVersion": "apps/v1", "kind": "%(kind)s", "name": "app", "uid": "%(owner)d", "controller": True}
-            ],
-            "managedFields": _managed_fields(3000),
-        },
-        "spec": {"nodeName": "node-%(node)d", "containers": [_CONTAINER]},
-        "status": {
-            "phase": "Running",
-            "conditions": _conditions(
-                Initialized="True", Ready="%(ready)s", ContainersReady="True", PodScheduled="True"
-            ),
-            "containerStatuses": [{"name": "app", "ready": True, "state": {"running": {"startedAt": _TIME}}}],
-        },
-    }
+_pod = _template(
+    "pods",
+    "v1",
+    "Pod",
+    _owned_by("%(kind)s")
+    | {
+        "name": "pod-%(n)d",
+        "labels": {"app": "app-%(team)d", "controller-revision-hash": "abc", "tier": "node"},
+        "annotations": {"example.com/ready": "%(ready)s", "example.com/checksum": 64 * "a"},
+        "managedFields": _managed_fields(3000),
+    },
+    spec={"nodeName": "node-%(node)d", "containers": [_CONTAINER]},
+    status={
+        "phase": "Running",
+        "podIPs": [{"ip": "192.0.2.%(team)d"}],
+        "conditions": _conditions(
+            Initialized="True", Ready="%(ready)s", ContainersReady="True", PodScheduled="True", Serving="True"
+        ),
+        "containerStatuses": [{"name": "app", "ready": True, "state": {"running": {"startedAt": _TIME}}}],
+    },
 )
-_DAEMON_SET = _template(
-    {
-        "metadata": {"name": "app", "namespace": "team-%(n)d", "uid": "%(n)d"},
-        "spec": {"selector": {"matchLabels": {"app": "app-%(n)d"}}, "template": {"spec": {"containers": [_CONTAINER]}}},
-    }
+_daemon_set = _template(
+    "daemonsets",
+    "apps/v1",
+    "DaemonSet",
+    {"name": "app", "namespace": "team-%(n)d"},
+    spec={"selector": {"matchLabels": {"app": "app-%(n)d"}}, "template": {"spec": {"containers": [_CONTAINER]}}},
 )
-_LEASE = _template(
-    {"metadata": {"name": "nodevitals-dns-node-%(n)d", "uid": "%(n)d"}, "spec": {"holderIdentity": "node-%(n)d"}}
+_revision = _template(
+    "controllerrevisions",
+    "apps/v1",
+    "ControllerRevision",
+    _owned_by("DaemonSet") | {"name": "app-abc", "labels": {"controller-revision-hash": "abc"}},
+    revision=1,
+)
+_PROBES = {
+    "ready": {"httpGet": {"port": 8080, "path": "/ready", "scheme": "HTTP"}, "periodSeconds": 5},
+    "open": {"tcpSocket": {"port": 8080}, "periodSeconds": 5},
+}
+_marker = _template(
+    "podprobemarkers",
+    _KRUISE,
+    "PodProbeMarker",
+    {"name": "app", "namespace": "team-%(n)d", "generation": 1},
+    spec={
+        "selector": {"matchLabels": {"app": "app-%(n)d"}},
+        "probes": [
+            {"name": name, "containerName": "app", "probe": probe, "podConditionType": "Serving"}
+            for name, probe in _PROBES.items()
+        ],
+    },
 )
 
 
-def pod(number, ready="True"):
-    node, owner = divmod(number, PODS_PER_NODE)
-    kind = "DaemonSet" if owner < DAEMON_SETS else "ReplicaSet"
-    return _POD % {"n": number, "node": node, "owner": owner, "kind": kind, "ready": ready}
+class LargeCluster:
+    """Each team has a namespace, and a pod on every node. The first run DaemonSets, and the next have markers."""
 
-
-class _Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_GET(self):
-        url = urlsplit(self.path)
-        query, resource = {key: value for key, [value] in parse_qs(url.query).items()}, url.path.rpartition("/")[2]
-        if ("limit" not in query and "watch" not in query) or ("kruise.io/v1" in url.path and resource == "daemonsets"):
-            self._answer(404, "{}")
-        elif "watch" in query:
-            self._stream(self.server.events[resource])
-        else:
-            count, make = self.server.objects.get(resource, (0, None))
-            first = int(query.get("continue", 0))
-            end = min(first + int(query["limit"]), count)
-            metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < count else ""})
-            self._answer(200, f'{{"metadata":{metadata},"items":[{",".join(map(make, range(first, end)))}]}}')
-
-    def do_PATCH(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self._answer(200, "{}")
-
-    def _answer(self, status, text):
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def _stream(self, events):
-        self.close_connection = True
-        self.send_response(200)
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        # Shorter than the controller's patience, so that no event is written to a watch that it has left.
-        with contextlib.suppress(queue.Empty, OSError):
-            while line := f'{{"type":"MODIFIED","object":{events.get(timeout=30)}}}\n':
-                self.wfile.write(f"{len(line):x}\r\n{line}\r\n".encode())
-        with contextlib.suppress(OSError):
-            self.wfile.write(b"0\r\n\r\n")
-
-    def log_message(self, *_):
-        pass
-
-
-class LargeCluster(LoopbackServer):
-    def __init__(self, nodes):
-        self.events = defaultdict(queue.Queue)
-        self.objects = {
-            "nodes": (nodes, lambda n: _NODE % {"n": n}),
-            "leases": (nodes, lambda n: _LEASE % {"n": n}),
-            "daemonsets": (DAEMON_SETS, lambda n: _DAEMON_SET % {"n": n}),
-            "pods": (nodes * PODS_PER_NODE, pod),
+    def __init__(self, nodes, markers=0):
+        self.nodes, self.pods = nodes, nodes * PODS_PER_NODE
+        self.marked_teams = range(DAEMON_SETS, DAEMON_SETS + markers)
+        self.kinds = {
+            "nodes": (range(nodes), lambda n: _node(n=n, now=rfc3339(time.time()))),
+            "leases": (range(nodes), lambda n: _lease(n=n, now=rfc3339_micro(time.time()))),
+            "daemonsets": (range(DAEMON_SETS), lambda n: _daemon_set(n=n)),
+            "controllerrevisions": (range(DAEMON_SETS), lambda n: _revision(n=n, team=n)),
+            "podprobemarkers": (self.marked_teams, lambda n: _marker(n=n)),
+            "nodepodprobes": (range(nodes if markers else 0), self.node_probes),
+            "pods": (range(self.pods), self.pod),
         }
-        super().__init__(_Handler)
+        """The numbers of each resource's objects, and what makes one."""
+
+    def __str__(self):
+        return f"{self.nodes} nodes, {self.pods} pods, {self.nodes * len(self.marked_teams)} of them under markers"
+
+    def pod(self, number, ready="True"):
+        node, team = divmod(number, PODS_PER_NODE)
+        return _pod(
+            n=number, node=node, team=team, ready=ready, kind="DaemonSet" if team < DAEMON_SETS else "ReplicaSet"
+        )
+
+    def node_probes(self, node):
+        times = {"lastProbeTime": rfc3339(time.time()), "lastTransitionTime": _TIME}
+        probes = [{"name": f"app#{name}", "containerName": "app", "probe": probe} for name, probe in _PROBES.items()]
+        states = [{"name": probe["name"], "state": "Succeeded", **times} for probe in probes]
+        entries, statuses = [], []
+        for team in self.marked_teams:
+            number = node * PODS_PER_NODE + team
+            pod = {"name": f"pod-{number}", "namespace": f"team-{team}", "uid": f"pods-{number:027}"}
+            entries.append(pod | {"IP": f"192.0.2.{team}", "probes": probes})
+            statuses.append(pod | {"probeStates": states})
+        content = {"spec": {"podProbes": entries}, "status": {"podProbeStatuses": statuses}}
+        return _template("nodepodprobes", _KRUISE, "NodePodProbe", {"name": "node-%(n)d"}, **content)(n=node)
+
+    def routine(self):
+        """Yields what is written in each tenth of a second while nothing happens, at default settings."""
+        # A Node gets a heartbeat from its kubelet and from each of the two agents in five minutes.
+        periods, tick = {"leases": 30, "nodes": 100, "nodepodprobes": 600}, 0
+        while True:
+            due = []
+            for resource, period in periods.items():
+                numbers, make = self.kinds[resource]
+                first, end = (each * len(numbers) // (10 * period) for each in (tick, tick + 1))
+                due += [make(number % len(numbers)) for number in range(first, end)]
+            yield due
+            tick += 1
