@@ -31,10 +31,12 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query, resource = dict(parse_qsl(url.query)), url.path.rpartition("/")[2]
         team = re.search(r"/namespaces/(team-(\d+))/", url.path)
-        if not query.keys() & {"limit", "watch"} or ("kruise.io" in url.path and resource == "daemonsets"):
+        if resource == "livez":
+            self._answer(200, "ok")
+        elif not query.keys() & {"limit", "watch"} or ("kruise.io" in url.path and resource == "daemonsets"):
             self._answer(404, "{}")
         elif "watch" in query:
-            self._stream(self.server.events[resource, team[1] if team else ""])
+            self._stream(self.server.events[resource, team[1] if team else ""], int(query["timeoutSeconds"]))
         else:
             numbers, make = self.server.cluster.kinds.get(resource, ((), None))
             numbers = numbers[int(team[2]) :: PODS_PER_NODE] if team else numbers
@@ -58,16 +60,16 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             self.wfile.write(text.encode())
 
-    def _stream(self, events):
+    def _stream(self, events, lifetime):
         self.close_connection = True
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        line = ""
+        line, until = "", time.monotonic() + lifetime
         # Shorter than the controller's patience, so that no event is written to a watch that it has left.
         with contextlib.suppress(queue.Empty, OSError):
             while line != _EXPIRED:
-                line = events.get(timeout=30)
+                line = events.get(timeout=max(min(until - time.monotonic(), 30), 0))
                 self.wfile.write(f"{len(line):x}\r\n{line}\r\n".encode())
         with contextlib.suppress(OSError):
             self.wfile.write(b"0\r\n\r\n")

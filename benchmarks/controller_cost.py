@@ -73,8 +73,8 @@ def paced(batches):
     """Ten a second."""
     started = time.monotonic()
     for number, batch in enumerate(batches):
-        time.sleep(max(started + number / 10 - time.monotonic(), 0))
         yield batch
+        time.sleep(max(started + (number + 1) / 10 - time.monotonic(), 0))
 
 
 def send_pod_events(api):
@@ -120,7 +120,7 @@ def measure(api, *, relist=False):
             )
         report("longest wait for a scrape", f"{controller.longest_scrape:.2f} s")
         scrape = controller.scrape()
-        report("series", str(sum(len(family.samples) for family in scrape.families)))
+        assert not scrape.value("nodevitals_marker_blind_pods")
         for resource in ("nodes/status", "pods/status", "nodepodprobes"):
             assert not scrape.value("nodevitals_api_requests_total", verb="patch", resource=resource), resource
     return Cost(sync[1], busy[1] - quiet[1] * busy[0] / quiet[0], mib)

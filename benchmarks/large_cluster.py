@@ -172,7 +172,9 @@ class LargeCluster:
             entries.append(pod | {"IP": f"192.0.2.{team}", "probes": probes})
             statuses.append(pod | {"probeStates": states})
         content = {"spec": {"podProbes": entries}, "status": {"podProbeStatuses": statuses}}
-        return _template("nodepodprobes", _KRUISE, "NodePodProbe", {"name": "node-%(n)d"}, **content)(n=node)
+        written = _managed_fields(100)[0] | {"subresource": "status", "time": times["lastProbeTime"]}
+        metadata = {"name": "node-%(n)d", "managedFields": [written]}
+        return _template("nodepodprobes", _KRUISE, "NodePodProbe", metadata, **content)(n=node)
 
     def routine(self):
         """Yields what is written in each tenth of a second while nothing happens, at default settings."""

@@ -1,5 +1,6 @@
 """Wires the controller together."""
 
+import ctypes
 import socket
 from collections.abc import Iterator
 
@@ -21,10 +22,18 @@ from nodevitals.process import run_parts
 from nodevitals.settings.controller import ControllerSettings
 
 _FIELD_MANAGER = "nodevitals-controller"
+_M_MMAP_THRESHOLD = -3
 
 
 def run(settings: ControllerSettings) -> None:
+    _return_large_buffers()
     run_parts(lambda: _parts(settings), settings.listen, settings, title=f"Controller {socket.gethostname()}")
+
+
+def _return_large_buffers() -> None:
+    """Left to set its own threshold, glibc would keep for ever the tens of MiB that the pages of a list took."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 256 * 1024)
 
 
 def _parts(settings: ControllerSettings) -> Iterator[Part]:

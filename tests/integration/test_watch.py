@@ -120,6 +120,13 @@ async def test_410_gone_quietly_relists_and_drops_what_was_deleted_meanwhile(ser
     assert query(requests[3])["resourceVersion"] == "7"
 
 
+async def test_a_relist_makes_no_second_copy_of_what_is_unchanged(serve):
+    watch, _ = await watching(serve, listing("a"), stream(bookmark()), listing("a"))
+    await watch.step()
+    [listed_again] = await watch.list_now()
+    assert listed_again is watch.objects["a"]
+
+
 async def test_a_restarted_server_that_accepts_an_old_version_does_not_make_the_copy_current(serve):
     watch, _ = await watching(serve, listing("a"), response(503), stream(TOO_OLD))
     told = history(watch)

@@ -67,9 +67,9 @@ class Lab:
         self.state = HOME / name
         self.environment = {**os.environ, "LAB": name}
 
-    def up(self):
+    def up(self, nodes=2):
         self.down()  # whatever an interrupted run left
-        subprocess.run([HERE / "cluster.sh", "up"], env=self.environment, check=True)
+        subprocess.run([HERE / "cluster.sh", "up", str(nodes)], env=self.environment, check=True)
 
     def down(self):
         subprocess.run([HERE / "cluster.sh", "down"], env=self.environment, check=True)

@@ -2,7 +2,7 @@
 # A real multi-node Kubernetes cluster on one Linux machine: no Docker, no image registry, no route out.
 # install.sh gets the programs. Both take another version from KUBERNETES, such as 1.30.
 #
-#   cluster.sh up [NODES]     start (default: 2 nodes)
+#   cluster.sh up [NODES]     start (default: 2 nodes; with 0, the control plane alone)
 #   cluster.sh run CMD...     run CMD on the cluster's network, with KUBECONFIG set
 #   cluster.sh on NODE CMD... run CMD inside a node (n1, n2, ...)
 #   cluster.sh image NAME DIR... load an image with those layers on every node
@@ -178,6 +178,7 @@ up() {
   pack lab.test/pause:1 "$STATE/pause.tar" "$STATE/busybox"
   echo "lab: starting etcd and the control plane (Kubernetes $KUBERNETES)"
   control_plane
+  [ "${1:-2}" != 0 ] || return 0
   echo "lab: starting the nodes (cgroup $CGROUPS)"
   for i in $(seq "${1:-2}"); do node "$i"; done
   for i in $(seq "${1:-2}"); do

@@ -126,7 +126,9 @@ class Watch(Generic[T]):
         async for page in self._api.pages(self._resource, query):
             for metadata, item in map(self._read, page.items or ()):
                 if item is not None:
-                    objects[metadata.uid] = item
+                    # Or a relist would hold two copies of everything.
+                    known = self.objects.get(metadata.uid)
+                    objects[metadata.uid] = known if known is not None and known == item else item
         return objects, page.metadata.resource_version
 
     async def step(self) -> float:
