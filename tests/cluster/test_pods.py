@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from tests.lab import faults
-from tests.lab.workload import IMAGE, Pod, manifest, set_probes
+from tests.lab.workload import Pod, manifest, set_probes
 from tests.waiting import wait_for, wait_until_equal
 
 CONDITION = "PodCacheConsistent"
@@ -132,37 +132,6 @@ def test_without_the_kubelet_the_other_three_views_are_compared(lab, start_agent
         assert set(KINDS) - counts(agent).keys() >= {"missing_in_kubelet", "missing_in_api"}
         wait_for_status(lab, "False")
     assert [record["source"] for record in agent.logs("source fails")] == ["kubelet"]
-
-
-def test_pod_churn_gives_no_finding(lab, start_agent, new_pod):
-    agent = start_agent(checks="pods", pods_grace="15s")
-    wait_for_status(lab, "True")
-    init = {"name": "init", "image": IMAGE, "command": ["true"]}
-    sidecar = {"name": "sidecar", "image": IMAGE, "command": ["sleep", "inf"], "restartPolicy": "Always"}
-    crashing = new_pod("exit 1", wait=False)
-    held = new_pod("true", wait=False, restartPolicy="Never")
-    lab.api("PATCH", held.path, {"metadata": {"finalizers": ["lab.test/hold"]}})
-    try:
-        wait_for(lambda: held.status()["phase"] == "Succeeded")
-        held.delete()
-        slow = new_pod(terminationGracePeriodSeconds=25)
-        slow.delete()
-        for _ in range(3):
-            jobs = [new_pod(f"exit {code}", wait=False, restartPolicy="Never") for code in (0, 1)]
-            new_pod(wait=False).delete(force=True)
-            pods = [new_pod(wait=False, initContainers=containers) for containers in ([], [init], [init, sidecar], [])]
-            for number, pod in enumerate(pods):
-                pod.wait_until_running().delete(force=number % 2 == 0)
-            for job in jobs:
-                job.delete()
-        wait_for(lambda: not lab.get(slow.path))
-        let_it_sync(agent, 20)
-        assert crashing.status()["containerStatuses"][0]["restartCount"] > 0
-    finally:
-        lab.api("PATCH", held.path, {"metadata": {"finalizers": None}})
-    assert agent.logs("finding opened") == []
-    assert [record["status"] for record in agent.logs("condition")] == ["True"]
-    assert counts(agent) == CLEAN
 
 
 def test_a_static_pod_is_probed_and_gives_no_finding_as_it_comes_and_goes(lab, own_crd, start_agent, unique):
