@@ -59,7 +59,11 @@ async def fetch(
     finally:
         exchange.close()
     if isinstance(answer, Exception):
-        raise answer
+        try:
+            raise answer
+        finally:
+            # Its traceback holds this frame. In a cycle, what was read would stay until the collector came by.
+            del answer, exchange
     return answer
 
 
@@ -105,8 +109,12 @@ class _Exchange(asyncio.Protocol):
             self._transport.write(self._request)
 
     def data_received(self, data: bytes) -> None:
-        if self.answer.done():
-            return
+        # One read can be 256 KiB, and thousands may come before any of their tasks can drop them.
+        while data and not self.answer.done():
+            self._parse(data[:USUAL_HEAD_BYTES])
+            data = data[USUAL_HEAD_BYTES:]
+
+    def _parse(self, data: bytes) -> None:
         self._received += len(data)
         if not self._status:
             self._head += data

@@ -1,6 +1,7 @@
 """Many workloads that misbehave at once, and more probes than the agent carries."""
 
 import asyncio
+import gc
 import resource
 import socket
 import time
@@ -83,6 +84,20 @@ async def test_only_a_few_servers_can_make_us_hold_very_large_headers(serve):
         Outcome(State.UNKNOWN, f"{BLIND}32 other responses with very large headers are being read"): 68,
     }
     assert (await get(port)).state is State.SUCCEEDED
+
+
+async def test_heads_that_are_refused_are_not_kept(serve):
+    port = await serve(Script(b"HTTP/1.1 200 OK\r\nA: " + b"b" * 300_000))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        outcomes = await asyncio.gather(*(get(port, timeout=60) for _ in range(200)))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert State.SUCCEEDED not in {outcome.state for outcome in outcomes}
+    assert peak < 40 * 2**20  # all of them would be 100 MiB
 
 
 async def test_redirects_that_never_repeat_are_not_remembered(serve):
