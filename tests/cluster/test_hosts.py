@@ -90,6 +90,8 @@ def test_a_dry_run_an_installation_an_upgrade_a_return_and_a_removal(lab, hosts,
     assert (run().changed, starts(host), host.shell(f"cat {TOKEN}")) == (0, 1, token)
 
     variables |= {"wheel": newer_wheel(tmp_path), "settings": {"pods-period": "2s"}}
+    assert (run("--check").changed > 0, starts(host), host.shell(f"cat {TOKEN}")) == (True, 1, token)
+    assert (version(), len(host.shell("ls /opt/nodevitals/releases").split())) == ([__version__], 1)
     run()
     assert (version(), starts(host), host.shell("nodevitals --version")) == ([NEWER], 2, f"nodevitals {NEWER}")
     assert len(host.shell("ls /opt/nodevitals/releases").split()) == 1

@@ -138,7 +138,8 @@ def test_a_pod_that_has_been_starting_for_an_hour_is_not_in_transit():
     assert said([probes.judge(probe(), [outcome], stored, "n1", NOW)]) == ["unseen probe_unknown"]
 
 
-async def test_a_hung_application_reaches_its_threshold_though_that_takes_longer_than_the_wait(monkeypatch):
+@pytest.mark.parametrize("started_at", [1, 10**10], ids=["long ago", "before the clock was set back"])
+async def test_a_hung_application_reaches_its_threshold_though_that_takes_longer_than_the_wait(monkeypatch, started_at):
     async def hang(handler, target, *, timeout, runtime):
         return timed_out(timeout)
 
@@ -147,7 +148,7 @@ async def test_a_hung_application_reaches_its_threshold_though_that_takes_longer
         yield decode(msgspec.json.encode({"metadata": {}, "items": [{"spec": spec}]}), Page)
 
     async def read(*, fresh=False):
-        return healthy(runtime={"u": running(container(started_at=1))})
+        return healthy(runtime={"u": running(container(started_at=started_at))})
 
     monkeypatch.setattr(probes, "run_handler", hang)
     monkeypatch.setattr(probes, "_PAUSE", 0)

@@ -49,7 +49,7 @@ def test_a_nodes_clock_neither_ages_its_probes_states_nor_keeps_them_young(skew)
 
 
 @pytest.mark.parametrize("step", SKEWS)
-def test_nor_does_a_step_of_the_servers_clock(step):
+def test_a_step_of_the_servers_clock_does_not_age_the_states_either(step):
     reports, first = Reports(), stored(probed_at=NOW, written_at=NOW)
     reports.changed(None, first, server_time=NOW, now=0)
     reports.changed(first, msgspec.structs.replace(first, version="spec edited"), server_time=NOW + 50 + step, now=50)

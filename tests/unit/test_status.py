@@ -157,7 +157,7 @@ def test_a_nodes_clock_neither_ages_an_agent_nor_keeps_it_young(skew):
 
 
 @pytest.mark.parametrize("skew", [3600, -3600])
-def test_nor_does_it_move_the_allowance_of_a_new_node_a_new_probe_or_a_restarted_agent(skew):
+def test_a_nodes_clock_moves_no_allowance_of_a_new_node_a_new_probe_or_a_restarted_agent(skew):
     def after(seconds):
         unknown = probed(state="Unknown", message="Cannot see: not probed yet", since=seconds + skew)
         objects = n1(own_pod(killed=seconds + skew), nodes=[node(skew=skew)])

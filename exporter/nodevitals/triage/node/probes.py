@@ -7,6 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from nodevitals.kube.api import Api
 from nodevitals.kube.readers import whole
 from nodevitals.kube.resources import NODE_POD_PROBES
@@ -98,6 +100,9 @@ class _Runs:
         target = locate(probe, view, exec_namespaces=self._settings.exec_namespaces)
         if isinstance(target, Outcome):
             return target
+        if target.container.started_at > time.time():
+            # The clock has been set back since. Its initial delay would seem to last for as long.
+            target = target._replace(container=replace(target.container, started_at=0.0))
         tracker = Tracker(Result(State.UNKNOWN, "", time.time()), lambda: None, show_output=False)
         if not probe.handler or not tracker.begin(probe, target, time.time(), time.monotonic()):
             return Outcome(tracker.result.state, tracker.result.message)
