@@ -77,6 +77,16 @@ def agent_cut_off(lab, node):
     return _firewall(lab, node, output="ip daddr 10.79.0.1 tcp dport 443 reject with tcp reset")
 
 
+def api_unreachable(lab, node):
+    """Drops what a node and its pods send to the API server's Service, so that nothing tells them."""
+    rule = "ip daddr 10.79.0.1 tcp dport 443 drop"
+    return _firewall(lab, node, output=rule, prerouting=rule)
+
+
+def kubelet_unreachable(lab, node):
+    return _firewall(lab, node, input="tcp dport 10250 drop")
+
+
 @contextlib.contextmanager
 def coredns_scaled_to_zero(lab):
     lab.kubectl("-n", "kube-system", "scale", "deployment/coredns", "--replicas", "0")
