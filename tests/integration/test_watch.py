@@ -134,6 +134,30 @@ async def test_a_restarted_server_that_accepts_an_old_version_does_not_make_the_
     assert not any(current for current, _ in told)
 
 
+@pytest.mark.parametrize("down", [response(503), b""], ids=["503", "no answer"])
+async def test_an_outage_ends_in_a_list_since_etcd_may_have_been_restored(serve, down):
+    before, restored = listing("a", "b", version="12"), listing("a", version="10")
+    watch, requests = await watching(serve, before, down, down, restored, stream(then=end_when_due))
+    await steps(watch, 3)
+    assert (list(watch.objects), watch.current, query(requests[-1])["resourceVersion"]) == (["a"], True, "10")
+
+
+async def test_behind_a_proxy_that_lets_only_short_watches_through_it_stays_down(serve):
+    async def proxy(request, writer):
+        asked = query(request)
+        if "watch" not in asked:
+            writer.write(listing("a"))
+        elif asked["timeoutSeconds"] == "1":
+            await stream(bookmark())(writer)
+
+    watch = Watch(api_at(await serve(proxy)), PODS, whole(Pod), {})
+    await steps(watch, 3)
+    told = history(watch)
+    await steps(watch, 4)
+    assert told
+    assert not any(current for current, _ in told)
+
+
 async def test_an_expired_continue_token_starts_the_list_over_and_half_a_list_is_never_shown(serve):
     first_page = listing("a", **{"continue": "next"})
     watch, requests = await watching(serve, first_page, response(410), listing("b"), stream(bookmark()))
@@ -218,14 +242,14 @@ async def test_a_quiet_server_is_pinged_and_one_that_stops_answering_ends_its_wa
     serve, run_loops, monkeypatch, dead
 ):
     monkeypatch.setattr(pulse, "QUIET", 0.05)
-    monkeypatch.setattr(api, "DEADLINE", 3)
-    server = Script(listing("a"), stream(then=hang), response(200), response(403), dead)
+    monkeypatch.setattr(api, "DEADLINE", 2)
+    server = Script(listing("a"), stream(then=hang), response(200), response(502), response(403), dead)
     client = api_at(await serve(server))
     watch = Watch(client, PODS, whole(Pod), {})
     run_loops(*client.loops)
     await watch.step()
     assert (watch.current, watch.error) == (False, "cannot watch pods: the API server has stopped answering")
-    assert [each.split()[1] for each in server.requests[2:]] == ["/livez?exclude=etcd"] * 3
+    assert [each.split()[1] for each in server.requests[2:]] == ["/livez?exclude=etcd"] * 5
 
 
 async def test_a_request_without_an_answer_brings_the_ping_forward(serve, run_loops, monkeypatch):

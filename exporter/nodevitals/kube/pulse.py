@@ -49,6 +49,8 @@ class Pulse:
         if not self._in_doubt and (wait := self._heard_at + QUIET - started) > 0:
             return wait
         await self._ping()
+        if self._heard_at < started:
+            await self._ping()  # the first may have met a stale connection, or a load balancer's one bad backend
         while self._guarded and self._heard_at < started:
             self._guarded.pop().reschedule(0)
         return 0

@@ -157,7 +157,7 @@ class Watch(Generic[T]):
 
     async def _follow(self) -> None:
         started, delivered = time.monotonic(), False
-        lifetime, silence = self._plan.lifetime(), self._plan.silence
+        lifetime, silence = self._plan.begin(), self._plan.silence
         query = {
             **self._selector,
             "resourceVersion": self._version,
@@ -165,6 +165,7 @@ class Watch(Generic[T]):
             "timeoutSeconds": str(lifetime),
         }
         async with self._api.watch(self._resource, query, silence=silence) as batches:
+            self._plan.accepted()
             if not self._plan.on_trial:
                 self._caught_up()
             with contextlib.suppress(TimeoutError):
@@ -230,8 +231,11 @@ class Watch(Generic[T]):
         if not backoff.failing or (self.current and now - self._current_since > _LASTING):
             backoff.reset()
             self._failing_since = now
+        elif error.unavailable:
+            # If etcd was restored meanwhile, a watch from our version would be accepted, and bring nothing.
+            self._version = ""
         wait = backoff.failed(now, at_least=error.retry_after)
-        self._plan.on_trial = True
+        self._plan.failed(answered=bool(error.status))
         self._recover_from(error, quietly=error.status in _ROUTINE and now + wait < self._failing_since + _PATIENCE)
         return wait
 

@@ -18,18 +18,29 @@ class WatchPlan:
         """After any break, the next watch is a very short one that must prove itself."""
         self._silence = silence
         self._expects_bookmarks = True
+        self._unaccepted = 0
 
     @property
     def silence(self) -> float:
         return min(self._silence, _TRIAL_SILENCE) if self.on_trial else self._silence
 
-    def lifetime(self) -> int:
+    def begin(self) -> int:
+        """Returns the lifetime to ask for."""
         if self.on_trial:
             return _TRIAL
+        self._unaccepted += 1
         if self._expects_bookmarks:
             return random.randint(LONGEST_WATCH // 2, LONGEST_WATCH)
         # The server ends it before we would, which also keeps the connection for the next.
         return max(int(self._silence * random.uniform(0.85, 0.95)), _TRIAL)
+
+    def accepted(self) -> None:
+        if not self.on_trial:
+            self._unaccepted = 0
+
+    def failed(self, *, answered: bool) -> None:
+        # A proxy that holds back whole responses lets every trial through, and no watch of use.
+        self.on_trial = answered or self._unaccepted < 2
 
     def bookmarked(self) -> None:
         self._expects_bookmarks = True

@@ -76,7 +76,7 @@ class PodCache(Part):
         return await self._sync(lambda: listing)
 
     async def step(self) -> float:
-        if not (self._node.watch.tried and self._api_pods.tried):
+        if not self.view and not (self._node.watch.tried and self._api_pods.tried):
             return UNTIL_WOKEN
         started = time.monotonic()
         if wait := self._pace.take(started):
