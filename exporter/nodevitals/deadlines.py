@@ -17,6 +17,8 @@ class FairTimeout:
     """
 
     def __init__(self, seconds: float) -> None:
+        self.stalled = 0.0
+        """For how long the process did not run meanwhile."""
         self._left = seconds
         self._loop = asyncio.get_running_loop()
         self._timeout = asyncio.timeout(None)
@@ -29,13 +31,23 @@ class FairTimeout:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._timer.cancel()
+        self._is_late()
         await self._timeout.__aexit__(kind, error, traceback)
 
     def _arm(self) -> None:
-        self._timer = self._loop.call_later(_STEP, self._step, self._loop.time() + _STEP)
+        self._due_at = self._loop.time() + _STEP
+        self._timer = self._loop.call_later(_STEP, self._step)
 
-    def _step(self, due_at: float) -> None:
-        self._left -= _STEP * (_CREDIT_WHEN_LATE if self._loop.time() - due_at > _LATE else 1)
+    def _is_late(self) -> bool:
+        now = self._loop.time()
+        late = now - self._due_at > _LATE
+        if late:
+            self.stalled += now - self._due_at
+            self._due_at = now
+        return late
+
+    def _step(self) -> None:
+        self._left -= _STEP * (_CREDIT_WHEN_LATE if self._is_late() else 1)
         if self._left > 0:
             self._arm()
         else:

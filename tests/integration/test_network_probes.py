@@ -192,11 +192,11 @@ async def test_time_in_which_the_agent_was_not_running_is_not_held_against_the_p
 
 async def test_a_server_that_hangs_up_while_the_agent_is_stalled_is_asked_again_and_never_blamed(serve):
     async def stall_the_loop_and_hang_up(writer):
-        time.sleep(2.6)  # noqa: ASYNC251 (the stall is the fault under test)
+        time.sleep(1.5)  # noqa: ASYNC251 (the stall is the fault under test)
 
     stall = stall_the_loop_and_hang_up
-    assert (await get(await serve(Script(stall, response())), timeout=1)).state is OK
-    outcome = await get(await serve(Script(stall)), timeout=1)
+    assert (await get(await serve(Script(stall, response())), timeout=30)).state is OK
+    outcome = await get(await serve(Script(stall)), timeout=30)
     assert outcome == Outcome(State.UNKNOWN, f"{BLIND}the agent was stalled while it waited for the answer")
 
 

@@ -164,3 +164,5 @@ def test_where_even_short_messages_do_not_fit_the_refused_are_left_out_first_and
         return [state["name"][:4] for pod in render(spec.values(), results, room=room) for state in pod["probeStates"]]
 
     assert [names(room) for room in (1000, 650, 200, 0)] == [["refu", "long", "shor"], ["long", "shor"], ["shor"], []]
+    results |= {key: ok()._replace(state=State.FAILED) for key in spec if key.name.startswith("long")}
+    assert names(570) == ["long"]

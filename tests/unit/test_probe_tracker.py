@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodevitals.node.view import RunState
+from nodevitals.probes.exec_slots import NO_SLOT
 from nodevitals.probes.outcome import BLIND, Outcome, State
 from nodevitals.probes.target import Target
 from nodevitals.probes.tracker import Result, Tracker
@@ -44,6 +45,15 @@ def test_the_state_is_that_of_the_latest_run_that_was_long_enough(outcomes, succ
     latest = max((outcomes.rfind("S" * successes), "S"), (outcomes.rfind("F" * failures), "F"))
     expected = latest[1] if latest[0] >= 0 else "U"
     assert Probing(successThreshold=successes, failureThreshold=failures).rounds(outcomes)[-1] == expected
+
+
+def test_a_turn_without_a_slot_hides_a_success_but_breaks_no_streak_and_undoes_no_failure():
+    probing, states = Probing(failureThreshold=3), ""
+    for letter in "SFFFS":
+        states += probing.rounds(letter)
+        probing.tracker.miss(NO_SLOT, probing.wall)
+        states += probing.tracker.state[0]
+    assert (states, probing.changes) == ("SUUUUUFFSU", "SUFSU")
 
 
 def test_below_the_threshold_the_message_and_transition_time_stay_with_the_state():

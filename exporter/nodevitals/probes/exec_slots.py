@@ -13,7 +13,7 @@ MAX_SLOW_EXECS = 48
 """The rest is kept for commands that were quick last time, so that those which hang cannot starve them."""
 QUICK = 1.0
 PATIENCE = 10.0
-"""Refusing at once would break the streak of every failing probe in a burst, and none would reach its threshold."""
+"""A burst takes turns, rather than be refused."""
 NO_SLOT = blind(f"too many commands: up to {MAX_EXECS} run at once, and no place came free in {PATIENCE:g}s")
 
 

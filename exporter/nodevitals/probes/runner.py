@@ -145,7 +145,10 @@ class Runner:
                     outcome = await self._timed(run, probe.handler, target) if granted else NO_SLOT
             else:
                 outcome = await self._timed(run, probe.handler, target)
-            run.tracker.record(run.probe, outcome, time.time())
+            if outcome is NO_SLOT:
+                run.tracker.miss(outcome, time.time())
+            else:
+                run.tracker.record(run.probe, outcome, time.time())
 
     async def _timed(self, run: _Run, handler: Handler, target: Target) -> Outcome:
         started = time.monotonic()

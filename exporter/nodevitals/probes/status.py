@@ -31,7 +31,11 @@ def render(
                 state["message"] = clip(state["message"], limit)
         if stored_size(pods) <= room:
             return pods
-    ranked = sorted(states, key=lambda key: (results[key].message.startswith(REFUSED), len(key.name)))
+
+    def rank(key: ProbeKey) -> tuple[bool, bool, int]:
+        return results[key].message.startswith(REFUSED), results[key].state is not State.FAILED, len(key.name)
+
+    ranked = sorted(states, key=rank)
     while ranked and stored_size(pods) > room:
         del ranked[len(ranked) * 9 // 10 :]
         pods = _by_pod(probes, {key: states[key] for key in ranked})

@@ -98,6 +98,12 @@ class Tracker:
         else:
             self.result = self.result._replace(probed_at=wall)
 
+    def miss(self, outcome: Outcome, wall: float) -> None:
+        """A turn was refused. The runs on either side still count as in a row, and a failure stands."""
+        self._remember(outcome)
+        if self.state is not State.FAILED:
+            self._adopt(outcome, wall)
+
     def settle(self, outcome: Outcome, wall: float) -> None:
         """Take a state at once, whatever the thresholds, and start counting anew."""
         self._streak = 0

@@ -1,7 +1,5 @@
 """Runs one probe once. There is a module for each protocol."""
 
-import time
-
 from nodevitals.deadlines import FairTimeout
 from nodevitals.node.runtime import Runtime
 from nodevitals.probes.handlers.command import probe_exec
@@ -18,9 +16,9 @@ async def run_handler(handler: Handler, target: Target, *, timeout: int, runtime
         return await probe_exec(handler, target, timeout=timeout, runtime=runtime)
     # A server may hang up on a client that stalls, so a failure counts only if we were running meanwhile.
     for _ in range(2):
-        started = time.monotonic()
+        deadline, harmless_stall = FairTimeout(timeout), 1.0
         try:
-            async with FairTimeout(timeout):
+            async with deadline:
                 if isinstance(handler, HttpGet):
                     outcome = await probe_http(handler, target)
                 elif isinstance(handler, Grpc):
@@ -28,8 +26,8 @@ async def run_handler(handler: Handler, target: Target, *, timeout: int, runtime
                 else:
                     outcome = await probe_tcp(target)
         except TimeoutError:
-            outcome = timed_out(timeout)
-        # Only a stall lets a run outlast its deadline by this much.
-        if outcome.state is not State.FAILED or time.monotonic() - started < 1.5 * timeout + 1:
+            # The deadline has allowed for stalls already.
+            outcome, harmless_stall = timed_out(timeout), 1 + timeout / 2
+        if outcome.state is not State.FAILED or deadline.stalled < harmless_stall:
             return outcome
     return blind("the agent was stalled while it waited for the answer")
