@@ -128,3 +128,13 @@ async def test_the_reply_to_another_query_is_ignored(resolver, truncate):
     answer = zone({(NAME, "A"): EXPECTED}, truncate=truncate)
     server = await resolver(lambda wire, over_udp: answer(bytes([wire[0] ^ 1]) + wire[1:], over_udp))
     assert (await look_up(server, timeout=0.1))[1] == {"timeout": 3}
+
+
+async def test_a_record_of_another_class_is_no_answer(resolver):
+    def answer(wire, over_udp):
+        reply = dns.message.make_response(dns.message.from_wire(wire))
+        reply.answer.append(dns.rrset.from_text(NAME, 5, "CH", "A", "host. 7"))
+        return reply.to_wire()
+
+    _, counts = await look_up(await resolver(answer))
+    assert counts.keys() == {Result.NO_ANSWER}

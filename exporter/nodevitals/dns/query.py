@@ -12,6 +12,7 @@ import dns.exception
 import dns.inet
 import dns.message
 import dns.rcode
+import dns.rdataclass
 from dns.rdatatype import RdataType
 
 from nodevitals.settings.values import Address
@@ -102,8 +103,9 @@ async def _over_udp(query: dns.message.Message, server: Address) -> dns.message.
 def _judge(reply: dns.message.Message, question: Question) -> Answer:
     if reply.rcode() != dns.rcode.NOERROR:
         return Answer(_BY_RCODE.get(reply.rcode(), Result.SERVFAIL))
+    wanted = dns.rdataclass.IN, question.record_type
     records = tuple(
-        record.to_text() for rrset in reply.answer if rrset.rdtype == question.record_type for record in rrset
+        record.to_text() for rrset in reply.answer if (rrset.rdclass, rrset.rdtype) == wanted for record in rrset
     )
     if not records:
         return Answer(Result.NO_ANSWER)
