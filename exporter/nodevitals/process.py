@@ -20,15 +20,13 @@ from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import Address
 from nodevitals.web.routes import Routes
 from nodevitals.web.server import Server
-from nodevitals.web.tls import Certificates
+from nodevitals.web.tls import Certificates, load_certificates
 
 _OPEN_FILES = 16384
 
 
 def run_parts(build: Callable[[], Iterable[Part]], address: Address, settings: ProcessSettings, *, title: str) -> None:
-    certificates = None
-    if settings.tls_certificate and settings.tls_key:
-        certificates = Certificates(settings.tls_certificate, settings.tls_key, settings.tls_client_ca)
+    certificates = load_certificates(settings)
 
     async def main() -> None:
         process = Process(list(build()), title=title, certificates=certificates)

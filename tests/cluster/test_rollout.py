@@ -121,6 +121,8 @@ def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(la
     theirs = yaml.safe_load(OWN_CRD.read_text())
     theirs["metadata"] = {"name": theirs["metadata"]["name"]}
     lab.apply(theirs, daemon_set("kruise-daemon", nodeSelector={"no": "node"}))
+    empty = deploy(passes=False, nodevitals_cluster_agent_priority_class=None)
+    assert "nodevitals_cluster_agent_priority_class: give a value" in empty.output
     awkward = 'a: b\n- {{ 1 + 1 }} $(HOME) "é'
     failed = deploy(
         passes=False,

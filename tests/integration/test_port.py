@@ -10,7 +10,9 @@ import subprocess
 import time
 
 import pytest
+from click.testing import CliRunner
 
+from nodevitals.cli import main
 from nodevitals.families import gauge, source_up
 from nodevitals.http_client import HttpError, fetch
 from nodevitals.settings.values import Address, SettingsError
@@ -233,3 +235,9 @@ def test_files_that_will_not_do_are_named_at_the_start(ours, tmp_path, spoil, ca
     subprocess.run(["sh", "-ec", spoil], cwd=folder, check=True)
     with pytest.raises(SettingsError, match=cause):
         certificates(folder)
+
+
+def test_validate_loads_the_files_too(tmp_path):
+    (junk := tmp_path / "junk").write_text("junk")
+    result = CliRunner().invoke(main, ["controller", "--validate", f"--tls-certificate={junk}", f"--tls-key={junk}"])
+    assert (result.exit_code, "they must be PEM" in result.output) == (2, True)

@@ -188,7 +188,7 @@ def test_values_in_a_file_reach_the_objects_as_they_were_typed(tmp_path):
 nodevitals_cluster_namespace:
 nodevitals_cluster_pod_annotations:
   # all: commented out
-nodevitals_cluster_pod_labels: &shared {version: 1.10, build: 007, day: 2026-13-01}
+nodevitals_cluster_pod_labels: &shared {version: 1.10, build: 007, day: 2026-13-01, country: NO}
 nodevitals_cluster_controller_replicas: "3"
 nodevitals_cluster_controller_node_selector:
   <<: *shared
@@ -198,7 +198,8 @@ nodevitals_cluster_controller_tolerations: [{key: since, value: 2026-01-01, tole
 """
     printed = yaml.safe_load_all(manifests(tmp_path, content, "--image", "a:1").stdout)
     [controller] = [each for each in printed if each["kind"] == "Deployment"]
-    pod, typed = controller["spec"]["template"], {"version": "1.10", "build": "007", "day": "2026-13-01"}
+    pod = controller["spec"]["template"]
+    typed = {"version": "1.10", "build": "007", "day": "2026-13-01", "country": "NO"}
     assert (controller["metadata"]["namespace"], controller["spec"]["replicas"]) == ("nodevitals", 3)
     assert pod["metadata"]["labels"].items() >= typed.items()
     selected = {"day": "2026-01-01", "node-role.kubernetes.io/control-plane": "", "kubernetes.io/os": "linux"}

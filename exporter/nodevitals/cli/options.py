@@ -10,6 +10,7 @@ import click
 
 from nodevitals.settings import values
 from nodevitals.settings.declare import CONFIG_VARIABLE, declared, load
+from nodevitals.settings.process import ProcessSettings
 
 S = TypeVar("S")
 
@@ -42,6 +43,10 @@ def with_settings(
                 loaded = load(settings_type, flags=flags, environ=os.environ, config=config)
                 if not validate:
                     command(loaded, **options)
+                elif isinstance(loaded, ProcessSettings):
+                    from nodevitals.web.tls import load_certificates  # late, so that --help stays quick
+
+                    load_certificates(loaded)
             except values.SettingsError as error:
                 raise StartupError(str(error)) from None
 

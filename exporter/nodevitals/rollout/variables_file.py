@@ -15,10 +15,13 @@ class _RepeatedKeyError(yaml.MarkedYAMLError):
 
 
 class _AsWritten(yaml.SafeLoader):
-    """YAML would turn the label 1.10 into 1.1 and 007 into 7, and let a repeated key silently win."""
+    """YAML would turn the label 1.10 into 1.1, 007 into 7 and NO into false, and let a repeated key silently win."""
 
     def number_or_text(self, node: yaml.ScalarNode) -> int | str:
         return int(node.value) if re.fullmatch("0|-?[1-9][0-9]{0,18}", node.value) else str(node.value)
+
+    def boolean_or_text(self, node: yaml.ScalarNode) -> bool | str:
+        return {"true": True, "false": False}.get(node.value, str(node.value))
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         mapping, seen = super().compose_mapping_node(anchor), set()
@@ -31,6 +34,7 @@ class _AsWritten(yaml.SafeLoader):
 
 for _kind in ("int", "float", "timestamp"):
     _AsWritten.add_constructor(f"tag:yaml.org,2002:{_kind}", _AsWritten.number_or_text)
+_AsWritten.add_constructor("tag:yaml.org,2002:bool", _AsWritten.boolean_or_text)
 
 
 def read_variables(file: IO[bytes]) -> dict[str, Any]:

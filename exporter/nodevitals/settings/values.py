@@ -30,7 +30,8 @@ class Address(NamedTuple):
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
-    return difflib.get_close_matches(word, list(valid), n=1, cutoff=0)[0]
+    by_lower_case = {each.lower(): each for each in valid}
+    return by_lower_case[difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0)[0]]
 
 
 def duration(text: str) -> float:

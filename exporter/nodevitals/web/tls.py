@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from nodevitals.logs import Trouble, log
+from nodevitals.settings.process import ProcessSettings
 from nodevitals.settings.values import SettingsError
 from nodevitals.text import describe
 from nodevitals.web.stream import Stream
@@ -69,6 +70,12 @@ class Certificates:
                 cause = _cause(error, "it must be PEM")
                 raise SettingsError(f"--tls-client-ca: cannot use {self._client_ca}: {cause}") from None
         return context
+
+
+def load_certificates(settings: ProcessSettings) -> Certificates | None:
+    if settings.tls_certificate and settings.tls_key:
+        return Certificates(settings.tls_certificate, settings.tls_key, settings.tls_client_ca)
+    return None
 
 
 def _cause(error: OSError, otherwise: str) -> str:

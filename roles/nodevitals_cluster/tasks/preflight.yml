@@ -17,6 +17,9 @@
   failed_when: false
 
 - name: Refuse variables that cannot work
+  vars:
+    names: "{{ query('ansible.builtin.varnames', '^nodevitals_cluster_') }}"
+    empty: "{{ names | zip(query('ansible.builtin.vars', *names)) | selectattr(1, 'none') | map('first') | list }}"
   ansible.builtin.assert:
     quiet: true
     that: item.holds
@@ -26,6 +29,9 @@
     - about: package
       holds: "{{ 'No module named' not in __nodevitals_cluster_checked.stderr }}"
       otherwise: "{{ ansible_facts.python.executable }} lacks the nodevitals package: install it there with pip."
+    - about: no value
+      holds: "{{ empty == [] }}"
+      otherwise: "{{ empty | join(', ') }}: give a value, or remove the line to get the default."
     - about: values
       holds: "{{ __nodevitals_cluster_checked.rc == 0 }}"
       otherwise: "{{ __nodevitals_cluster_checked.stderr | replace('Error: ', '') }}"
