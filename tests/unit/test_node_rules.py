@@ -3,6 +3,7 @@
 import math
 import ssl
 from fractions import Fraction
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -140,12 +141,23 @@ def test_any_quantity_is_its_exact_value_rounded_up(whole, thousandths, suffix):
 
 
 def test_a_scope_left_in_an_unknown_pods_slice_is_one_leak_whose_uid_has_dashes(tmp_path):
-    directory = tmp_path / LAYOUTS[4]
-    (directory / "cri-containerd-1.scope").mkdir(parents=True)
-    (directory / "cgroup.events").write_text("populated 1\nfrozen 0\n")
-    (tmp_path / "cgroup.controllers").touch()
-    [leak] = compare(view(cgroups=read_cgroups(tmp_path)), wall=NOW).discrepancies.values()
-    assert (leak.kind, leak.uid) == ("leaked_cgroup", UID)
+    """The tree is a real node's, as tests/lab/vm_checks.py records it: Debian 13, systemd 257, containerd 1.7."""
+    for line in Path(__file__).with_name("cgroups_v2_systemd.txt").read_text().splitlines():
+        name, _, content = line.partition(":")
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        with (tmp_path / name).open("a") as file:
+            print(content, file=file)
+    in_the_api = {
+        "best effort": "13442679-e945-4665-b52a-f47a3a4b5619",
+        "burstable": "f502e011-570a-419c-985a-7b3df372f084",
+        "guaranteed": "ebaf0c36-c8a6-4645-9c72-9d9597c09e49",
+        "static, by its hash": "4177b9b1092704bf9464c3c237213556",
+        "the agent": "2ed63bfb-68e7-4ec5-92eb-8a2767471d56",
+    }
+    cgroups = read_cgroups(tmp_path)
+    assert all(cgroups.pop(uid).populated for uid in in_the_api.values())
+    [leak] = compare(view(cgroups=cgroups), wall=NOW).discrepancies.values()
+    assert (leak.kind, leak.uid) == ("leaked_cgroup", "b66f08a1-2925-4980-ba60-f27f5001f3c4")
 
 
 @pytest.mark.parametrize(
