@@ -67,5 +67,8 @@ case $1 in
     exec unshare --mount --pid --ipc --cgroup --fork --kill-child "$0" init "$2"
     ;;
   init) init "$2" ;;
-  clean) find "$(own_hierarchy)/$GROUP" -depth -type d -delete ;;
+  clean)
+    find "$(own_hierarchy)/$GROUP" -depth -type d -delete
+    v2 || umount /run/systemd-cgroups # a kubelet that restarted would look for its own cgroups there too, and exit
+    ;;
 esac
