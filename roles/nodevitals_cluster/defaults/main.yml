@@ -21,7 +21,7 @@ nodevitals_cluster_agent_priority_class: system-node-critical
 nodevitals_cluster_agent_max_unavailable: 10%
 # No CPU limits: a throttled agent would time healthy probes out. The memory limits leave room for `nodevitals check`.
 nodevitals_cluster_agent_resources:
-  requests: {cpu: 10m, memory: 64Mi}
+  requests: {cpu: 25m, memory: 64Mi}
   limits: {memory: 256Mi}
 nodevitals_cluster_dns_agent_resources:
   requests: {cpu: 5m, memory: 48Mi}
@@ -39,7 +39,7 @@ nodevitals_cluster_controller_node_selector: {}
 nodevitals_cluster_controller_tolerations: []
 nodevitals_cluster_controller_priority_class: system-cluster-critical
 nodevitals_cluster_controller_resources:
-  requests: {cpu: 10m, memory: 96Mi}
+  requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
 
 nodevitals_cluster_karmada_cluster: ""

@@ -80,7 +80,7 @@ argument_specs:
       nodevitals_cluster_agent_resources:
         description: Requests and limits of the agent on the host's network.
         type: dict
-        default: {requests: {cpu: 10m, memory: 64Mi}, limits: {memory: 256Mi}}
+        default: {requests: {cpu: 25m, memory: 64Mi}, limits: {memory: 256Mi}}
       nodevitals_cluster_dns_agent_resources:
         description: Requests and limits of the DNS agent.
         type: dict
@@ -135,7 +135,7 @@ argument_specs:
       nodevitals_cluster_controller_resources:
         description: Requests and limits of the controller.
         type: dict
-        default: {requests: {cpu: 10m, memory: 96Mi}, limits: {memory: 512Mi}}
+        default: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 512Mi}}
       nodevitals_cluster_karmada_cluster:
         description: This cluster's name in Karmada. With it, the DNS verdict is written there.
         type: str
