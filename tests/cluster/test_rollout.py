@@ -21,7 +21,8 @@ KINDS += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
 
 
 def ours(lab):
-    return set(lab.kubectl("get", KINDS, "-A", "-l", "app.kubernetes.io/name=nodevitals", "-o", "name").split())
+    names = lab.kubectl("get", KINDS, "-A", "-l", "app.kubernetes.io/name=nodevitals", "-o", "name").split()
+    return {name for name in names if "list.admissionregistration" not in name}  # kubectl 1.30 names an empty list
 
 
 def statuses(lab):

@@ -33,6 +33,7 @@ def secret(lab, installed):
 
 def start_pods(lab):
     variables = {"image": image.IMAGE, "tls_secret": "tls", "tls_verify_clients": True, "controller_checks": ["dns"]}
+    variables |= {f"{process}_settings": {"log_format": "json"} for process in ("agent", "controller")}
     objects = render(resolve({PREFIX + name: value for name, value in variables.items()}), crds=False)
     for each in objects:
         if template := each.get("spec", {}).get("template"):
