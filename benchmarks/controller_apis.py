@@ -82,6 +82,7 @@ class Replay(LoopbackServer):
     """On loopback. It stores nothing, so a list always shows the cluster as it was made."""
 
     network = contextlib.nullcontext
+    pid = os.getpid()
 
     def __init__(self, cluster, folder):
         self.cluster, self.events = cluster, defaultdict(queue.SimpleQueue)
@@ -126,6 +127,7 @@ class Real:
     def _start(self):
         lab = self.lab
         lab.up(nodes=0)
+        self.pid = lab.daemon("api")
         # They would call the nodes dead, and make pods of their own.
         for name in ("controllers", "scheduler"):
             os.kill(lab.daemon(name), signal.SIGTERM)

@@ -94,9 +94,11 @@ def measure(api, *, relist=False):
     print(f"controller, {api.cluster}")
     routine = paced(api.cluster.routine())
     with repeating(lambda: api.write(next(routine)), 0), Controller(api) as controller:
+        server_cpu = cpu_seconds(api.pid)
         with controller.timed() as sync:
             controller.wait_until_it_sees(not_ready=0)
         report("synced in", f"{sync[0]:.1f} s ({sync[1]:.1f} s of CPU)", "60 s")
+        report("the API server's CPU meanwhile", f"{cpu_seconds(api.pid) - server_cpu:.1f} s")
         wait_for(lambda: is_quiet(controller), "the controller to settle", timeout=300)
 
         with controller.timed() as quiet:
@@ -107,7 +109,7 @@ def measure(api, *, relist=False):
             with controller.timed() as sending:
                 not_ready = send_pod_events(api)
             controller.wait_until_it_sees(not_ready=not_ready)
-        figure = f"{busy[1] / BUSY_SECONDS:.0%} of a core, {busy[0] - sending[0]:.1f} s behind"
+        figure = f"{busy[1] / busy[0]:.0%} of a core, {busy[0] - sending[0]:.1f} s behind"
         report(f"with {EVENTS_A_SECOND * BUSY_SECONDS / sending[0]:.0f} pod events a second", figure, "1000 a second")
 
         mib = resident_mib(controller.pid, peak=True)

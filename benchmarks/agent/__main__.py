@@ -29,7 +29,8 @@ HEAVY = 2000
 
 def report(measure: str, value: float, unit: str = "", *, target: float | None = None) -> None:
     verdict = "" if target is None else f"at most {target:,.4g}: {'met' if value <= target else 'MISSED'}"
-    print(f"{measure:<66}{value:>8,.{2 if value < 10 else 0}f} {unit:<12}{verdict}".rstrip(), flush=True)
+    decimals = 2 if isinstance(value, float) and value < 10 else 0
+    print(f"{measure:<70}{value:>8,.{decimals}f} {unit:<12}{verdict}".rstrip(), flush=True)
 
 
 def report_each(measure: str, spent: Spent, *, target: float | None = None) -> Spent:
