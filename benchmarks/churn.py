@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.usage import resident_mib
+from benchmarks.usage import own_mib
 from tests.lab import churn, faults, installation
 from tests.lab.cluster import NODES, OWN_CRDS, Lab
 from tests.lab.processes import Running
@@ -41,7 +41,7 @@ class Watched:
         self.raised |= {name for name in ALARM_SERIES if scrape.value(f"nodevitals_{name}")}
         self.samples.append(
             {
-                "MiB": resident_mib(self.pid),
+                "MiB": own_mib(self.pid),
                 "descriptors": len(list(Path(f"/proc/{self.pid}/fd").iterdir())),
                 "threads": len(list(Path(f"/proc/{self.pid}/task").iterdir())),
                 "series": sum(len(family.samples) for family in scrape.families),

@@ -21,5 +21,13 @@ def machine_cpu_seconds() -> float:
 
 
 def resident_mib(pid: int, *, peak: bool = False) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) / 1024
+    return _mib(pid, "VmHWM" if peak else "VmRSS")
+
+
+def own_mib(pid: int) -> float:
+    """Without the pages of files, which the kernel may take back at any time, and so hide a leak."""
+    return _mib(pid, "RssAnon") + _mib(pid, "VmSwap")
+
+
+def _mib(pid: int, field: str) -> float:
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
