@@ -1,6 +1,8 @@
 """Runtimes that the lab does not have: CRI-O, and one with very long lists."""
 
 import asyncio
+import gc
+import sys
 import threading
 
 import grpc
@@ -145,3 +147,16 @@ async def test_only_a_fault_of_the_command_itself_is_held_against_the_probe(caus
     runtime.thawed.set()
     outcome = await probe_exec(Exec(("/a",)), Target(container()), timeout=1, runtime=runtime)
     assert (outcome.state, outcome.message.startswith(BLIND)) == (State.UNKNOWN, ours)
+
+
+async def test_a_kept_connection_does_not_grow_with_each_call(runtime_at):
+    runtime = Runtime([runtime_at({})[0]])
+
+    async def held_after(reads):
+        for _ in range(reads):
+            await runtime.read()
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    warm = await held_after(600)
+    assert await held_after(600) - warm < 600  # h2 would keep two blocks for each of 1,200 calls

@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError, Message
 from grpclib.client import Channel
 from grpclib.const import Cardinality, Status
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+from h2.connection import H2Connection
 
 from nodevitals.tasks import child_task
 from nodevitals.text import describe
@@ -14,6 +15,8 @@ from nodevitals.text import describe
 R = TypeVar("R", bound=Message)
 
 _FRAME_HEADER_BYTES = 5
+# h2 remembers ended calls, in case a late frame comes. Its default of 65,536 looks like a leak for days.
+H2Connection.MAX_CLOSED_STREAMS = 1024
 
 
 class RpcError(Exception):
