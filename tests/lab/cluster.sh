@@ -56,7 +56,7 @@ control_plane() {
 {apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived],
  rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]}
 YAML
-  daemon etcd ip netns exec "$LAB" etcd --data-dir "$STATE/etcd"
+  daemon etcd ip netns exec "$LAB" "${ETCD:-etcd}" --data-dir "$STATE/etcd"
   daemon api ip netns exec "$LAB" kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address $HUB --service-cluster-ip-range 10.79.0.0/24 --allow-privileged --feature-gates "$API_GATES" \
     --audit-policy-file "$STATE/audit.yaml" --audit-log-path "$STATE/audit.log" \
