@@ -2,8 +2,10 @@
 
 import math
 import ssl
+import sys
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -54,8 +56,6 @@ def test_pod_cgroups_are_found_on_both_versions_with_both_drivers(
     directory = tmp_path / hierarchy / layout
     (directory / "cri-containerd-1.scope").mkdir(parents=True)
     (directory / file).write_text(full if populated else empty)
-    if not hierarchy:
-        (tmp_path / "cgroup.controllers").touch()
     assert read_cgroups(tmp_path) == {UID: PodCgroup(str(directory), populated)}
 
 
@@ -65,6 +65,15 @@ def test_a_missing_tree_is_an_error_and_an_empty_one_is_not(tmp_path):
         read_cgroups(tmp_path)
     (tmp_path / "cpu/kubepods/burstable").mkdir(parents=True)
     assert read_cgroups(tmp_path) == {}
+
+
+def test_a_later_read_interns_no_name_and_still_finds_a_new_class(tmp_path):
+    (tmp_path / "kubepods").mkdir()
+    read_cgroups(tmp_path)
+    (tmp_path / f"kubepods/burstable/pod{UID}").mkdir(parents=True)
+    with patch("sys.intern", wraps=sys.intern) as intern:
+        assert read_cgroups(tmp_path).keys() == {UID}
+    intern.assert_not_called()
 
 
 @given(st.uuids().map(str) | st.uuids().map(lambda uid: uid.hex), st.sampled_from(["", "burstable-", "besteffort-"]))

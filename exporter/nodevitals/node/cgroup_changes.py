@@ -28,7 +28,7 @@ class CgroupChanges:
         """Follow the parents for one period. They are added each time, since they may appear or be remade."""
         try:
             self._inotify = self._inotify or Inotify()
-            for parent in filter(Path.is_dir, qos_parents(self._root)):
+            for parent in qos_parents(self._root):
                 self._inotify.add_watch(parent, Mask.CREATE | Mask.DELETE)
         except OSError as error:
             self._trouble.report(f"inotify: {describe(error)}")

@@ -1,5 +1,6 @@
 """The pods' cgroups: v1 or v2, named by either driver."""
 
+import functools
 import os
 import re
 from pathlib import Path
@@ -20,20 +21,26 @@ def pod_uid(directory_name: str) -> str | None:
 
 
 def qos_parents(root: Path) -> list[Path]:
-    """The directories that hold pod cgroups. Some may not exist yet."""
-    hierarchies = [root] if (root / "cgroup.controllers").exists() else [root / each for each in _V1_HIERARCHIES]
-    parents = []
+    """The directories that hold pod cgroups."""
+    return [
+        parent for top, *classes in _layouts(root) if top.is_dir() for parent in (top, *filter(Path.is_dir, classes))
+    ]
+
+
+@functools.cache  # pathlib interns each name, and doing so on every sync makes Python double that table, by 1 MiB
+def _layouts(root: Path) -> list[tuple[Path, Path, Path]]:
+    hierarchies = [root, *(root / each for each in _V1_HIERARCHIES)]
+    layouts = []
     for top in (hierarchy / name for hierarchy in hierarchies for name in _TOPS):
-        if top.is_dir():
-            child = f"{top.stem}-{{}}.slice" if top.suffix else "{}"
-            parents += [top, top / child.format("burstable"), top / child.format("besteffort")]
-    return parents
+        child = f"{top.stem}-{{}}.slice" if top.suffix else "{}"
+        layouts.append((top, top / child.format("burstable"), top / child.format("besteffort")))
+    return layouts
 
 
 def read_cgroups(root: Path) -> dict[str, PodCgroup]:
     directories: dict[str, str] = {}
     try:
-        parents = [parent for parent in qos_parents(root) if parent.is_dir()]
+        parents = qos_parents(root)
         if not parents:
             raise SourceError(f"no kubepods cgroup under {root}: mount the node's cgroups, and see --cgroup-root")
         for parent in parents:
