@@ -9,18 +9,17 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.agent.full_node import HTTP, NODE, PODS, PROBES, start_pods
 from tests.integration.api_stand_in import kubeconfig, serving
 from tests.lab import installation
 from tests.lab.cluster import OWN_CRD, Lab
 from tests.lab.processes import COMMAND
-from tests.lab.workload import Pod, manifest, remove_workloads, set_probes
+from tests.lab.workload import remove_workloads, set_probes
 from tests.unit.cluster_cases import NOW, cluster, node_probes, probed
 
-NODES, PROBES_PER_NODE, PODS, RUNS = 5000, 20, 110, 5
+NODES, PROBES_PER_NODE, RUNS = 5000, 20, 5
 # Real objects are mostly fields that we skip: images, managedFields, volumes.
 NODE_BYTES, POD_BYTES = 12_000, 8_000
-SERVER = "echo ok >/tmp/health; exec httpd -f -p 8080 -h /tmp"
-PROBE = {"httpGet": {"port": 8080, "path": "/health"}, "timeoutSeconds": 5}
 SCRATCH = tempfile.TemporaryDirectory()
 
 
@@ -70,10 +69,9 @@ def measure_check():
             lab.up()
         installation.pod_templates(lab)
         lab.install_crd(OWN_CRD)
-        pods = [Pod.create(lab, manifest(f"bench-{number}", "n1", SERVER)) for number in range(PODS)]
-        set_probes(lab, "n1", *(pod.wait_until_running().entry(a=PROBE, b=PROBE) for pod in pods))
-        command = lab.command("n1", COMMAND, "check", "--kubeconfig", lab.kubeconfig("agent"))
-        timed(f"check, {PODS} pods and {2 * PODS} probes", command, lab.environment)
+        set_probes(lab, NODE, *(pod.entry(a=HTTP, b=HTTP) for pod in start_pods(lab, "bench")))
+        command = lab.command(NODE, COMMAND, "check", "--kubeconfig", lab.kubeconfig("agent"))
+        timed(f"check, {PODS} pods and {PROBES} probes", command, lab.environment)
     finally:
         if kept:
             remove_workloads(lab)
