@@ -31,14 +31,15 @@ class FairTimeout:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._timer.cancel()
-        self._is_late()
+        self._count_stall()
         await self._timeout.__aexit__(kind, error, traceback)
 
     def _arm(self) -> None:
         self._due_at = self._loop.time() + _STEP
         self._timer = self._loop.call_later(_STEP, self._step)
 
-    def _is_late(self) -> bool:
+    def _count_stall(self) -> bool:
+        """Returns whether there was one."""
         now = self._loop.time()
         late = now - self._due_at > _LATE
         if late:
@@ -47,7 +48,7 @@ class FairTimeout:
         return late
 
     def _step(self) -> None:
-        self._left -= _STEP * (_CREDIT_WHEN_LATE if self._is_late() else 1)
+        self._left -= _STEP * (_CREDIT_WHEN_LATE if self._count_stall() else 1)
         if self._left > 0:
             self._arm()
         else:
