@@ -47,6 +47,11 @@ class Controller(subprocess.Popen):
             self.longest_scrape = max(self.longest_scrape, time.monotonic() - started)
             return Scrape.parse(reply.read().decode())
 
+    def is_ready(self):
+        """Asked in place of scrapes, whose cost at this rate would count as the sync's."""
+        with self.api.network(), urllib.request.urlopen(f"http://{self.address}/readyz", timeout=60):
+            return True
+
     def wait_until_it_sees(self, *, not_ready):
         def seen():
             scrape = self.scrape()
@@ -93,13 +98,15 @@ def report(measure, figure, target=""):
 def measure(api, *, relist=False):
     print(f"controller, {api.cluster}")
     routine = paced(api.cluster.routine())
+    wait_for(lambda: is_quiet(api.pid), "the API server to take the objects in", timeout=900)
     with repeating(lambda: api.write(next(routine)), 0), Controller(api) as controller:
         server_cpu = cpu_seconds(api.pid)
         with controller.timed() as sync:
+            wait_for(controller.is_ready, "the controller's lists", timeout=900, interval=0.25)
             controller.wait_until_it_sees(not_ready=0)
         report("synced in", f"{sync[0]:.1f} s ({sync[1]:.1f} s of CPU)", "60 s")
         report("the API server's CPU meanwhile", f"{cpu_seconds(api.pid) - server_cpu:.1f} s")
-        wait_for(lambda: is_quiet(controller), "the controller to settle", timeout=300)
+        wait_for(lambda: is_quiet(controller.pid), "the controller to settle", timeout=300)
 
         with controller.timed() as quiet:
             time.sleep(QUIET_SECONDS)
@@ -128,10 +135,10 @@ def measure(api, *, relist=False):
     return Cost(sync[1], busy[1] - quiet[1] * busy[0] / quiet[0], mib)
 
 
-def is_quiet(controller):
-    with controller.timed() as took:
-        time.sleep(0.5)
-    return took[1] < 0.1
+def is_quiet(pid):
+    before = cpu_seconds(pid)
+    time.sleep(0.5)
+    return cpu_seconds(pid) - before < 0.1
 
 
 def replay():
