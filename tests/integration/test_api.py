@@ -7,7 +7,7 @@ import time
 import pytest
 
 from nodevitals.cluster_dns.karmada import Karmada
-from nodevitals.kube.api import ApiError
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.events import EventRecorder, Subject
 from nodevitals.kube.resources import PODS
 from nodevitals.kube.work_queue import WorkQueue

@@ -8,8 +8,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from nodevitals.kube.api import ApiError
 from nodevitals.kube.conditions import ConditionWriter
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.events import EventRecorder
 from nodevitals.kube.objects import Node
 from nodevitals.kube.own_node import OwnNode

@@ -11,8 +11,9 @@ import pytest
 from kubernetes.config.incluster_config import InClusterConfigLoader
 
 from nodevitals.kube import api, plug_in
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
 from nodevitals.kube.credentials import load_configuration
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.resources import PODS
 from tests.integration.api_stand_in import kubeconfig
 from tests.integration.peers import Script, api_at, response

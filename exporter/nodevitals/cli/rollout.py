@@ -70,14 +70,18 @@ def wait(kubeconfig: str, context: str, namespace: str, timeout: float) -> None:
     Example:
       nodevitals wait --timeout 5m
     """
+    _run(lambda: _wait(_api(kubeconfig, context), namespace, timeout=timeout))
+
+
+async def _wait(api: "Api", namespace: str, *, timeout: float) -> None:
     from nodevitals.rollout.waiting import blind_nodes, wait_for_rollout
 
-    outcome = _run(lambda: wait_for_rollout(_api(kubeconfig, context), namespace, timeout=timeout))
+    outcome = await wait_for_rollout(api, namespace, timeout=timeout)
     if outcome.down:
         click.echo(f"Not waited for, since they are not Ready: {first_few(sorted(outcome.down), 10)}", err=True)
     if outcome.problems:
         raise click.ClickException("\n".join(["the rollout has not finished", *outcome.problems]))
-    for condition, nodes in _run(lambda: blind_nodes(_api(kubeconfig, context))).items():
+    for condition, nodes in (await blind_nodes(api)).items():
         click.echo(f"Warning: {condition} is Unknown on {first_few(nodes, 2)}", err=True)
     click.echo("Rolled out.")
 
@@ -150,7 +154,7 @@ def _api(kubeconfig: str, context: str, *, flag: str = "--kubeconfig") -> "Api":
 
 
 def _run(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    from nodevitals.kube.api import ApiError
+    from nodevitals.kube.errors import ApiError
 
     try:
         return asyncio.run(work())

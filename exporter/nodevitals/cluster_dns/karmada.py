@@ -6,7 +6,8 @@ from http import HTTPStatus
 from typing import Any
 
 from nodevitals.dns.verdict import CONDITION, REASONS
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.resources import KARMADA_CLUSTERS
 from nodevitals.kube.retry import Retry

@@ -4,7 +4,8 @@ import time
 
 from msgspec import field
 
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.leader import Leadership
 from nodevitals.kube.objects import Record, own_labels
 from nodevitals.kube.resources import CONFIG_MAPS

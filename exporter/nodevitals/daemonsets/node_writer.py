@@ -8,8 +8,9 @@ from http import HTTPStatus
 
 from msgspec.structs import replace
 
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
 from nodevitals.kube.conditions import remove_conditions, write_conditions
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.leader import Leadership
 from nodevitals.kube.nodes import NodeRecord, Nodes
 from nodevitals.kube.objects import DAEMON_SET_CONDITION, Condition

@@ -21,8 +21,7 @@ from prometheus_client import Metric
 from nodevitals import __version__
 from nodevitals.families import counter
 from nodevitals.kube.credentials import authorization
-from nodevitals.kube.errors import ApiError as ApiError
-from nodevitals.kube.errors import InterruptedWatchError, refusal, root_cause
+from nodevitals.kube.errors import ApiError, InterruptedWatchError, refusal, root_cause
 from nodevitals.kube.objects import Record
 from nodevitals.kube.pulse import Pulse
 from nodevitals.kube.resources import Resource

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
 from nodevitals.kube.condition_pace import ConditionPace
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Condition, Node
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.resources import NODES

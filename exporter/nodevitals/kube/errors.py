@@ -1,7 +1,5 @@
 """What goes wrong with a call to the API server."""
 
-from http import HTTPStatus
-
 import msgspec
 import urllib3
 
@@ -19,17 +17,9 @@ class ApiError(Exception):
         self.status = status
         self.retry_after = min(retry_after, _MAX_RETRY_AFTER)
 
-    @property
-    def unavailable(self) -> bool:
-        return not 0 < self.status < HTTPStatus.INTERNAL_SERVER_ERROR
-
 
 class InterruptedWatchError(ApiError):
     """The stream was cut, or fell silent. The server may well be there."""
-
-    @property
-    def unavailable(self) -> bool:
-        return False
 
 
 class _Details(Record, frozen=True):

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from prometheus_client import Metric
 
 from nodevitals.families import counter
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.resources import EVENTS
 from nodevitals.kube.retry import Retry
 from nodevitals.loops import UNTIL_WOKEN, Loop

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from prometheus_client import Metric
 
 from nodevitals.families import gauge
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Lease, LeaseSpec, own_labels
 from nodevitals.kube.resources import LEASES
 from nodevitals.logs import Trouble, log

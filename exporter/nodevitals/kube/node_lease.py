@@ -6,7 +6,8 @@ import random
 import time
 from collections.abc import Callable
 
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import own_labels
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.resources import LEASES

@@ -8,7 +8,8 @@ import msgspec
 from prometheus_client import Metric
 
 from nodevitals.families import counter
-from nodevitals.kube.api import ApiError, decode
+from nodevitals.kube.api import decode
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Metadata, Object
 from nodevitals.logs import log
 from nodevitals.parts import Part

@@ -10,8 +10,9 @@ from typing import Any
 
 from msgspec import field
 
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
 from nodevitals.kube.conditions import remove_conditions
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import NODES
 from nodevitals.kube.retry import Retry

@@ -2,7 +2,7 @@
 
 import time
 
-from nodevitals.kube.api import ApiError
+from nodevitals.kube.errors import ApiError
 from nodevitals.logs import Trouble
 from nodevitals.pacing import Backoff
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from nodevitals.kube.api import Api, ApiError, decode
+from nodevitals.kube.api import Api, decode
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Record
 from nodevitals.kube.resources import Resource
 from nodevitals.kube.retry import Retry

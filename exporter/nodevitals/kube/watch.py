@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from nodevitals.kube.api import Api, ApiError, Query, decode
-from nodevitals.kube.errors import InterruptedWatchError, Status
+from nodevitals.kube.api import Api, Query, decode
+from nodevitals.kube.errors import ApiError, InterruptedWatchError, Status
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.readers import Reader
 from nodevitals.kube.resources import Resource
@@ -41,6 +41,11 @@ def named(name: str) -> Query:
 def _is_custom(resource: Resource) -> bool:
     group = resource.api_version.rpartition("/")[0]
     return "." in group and not group.endswith(".k8s.io")
+
+
+def _is_outage(error: ApiError) -> bool:
+    refused = 0 < error.status < HTTPStatus.INTERNAL_SERVER_ERROR
+    return not refused and not isinstance(error, InterruptedWatchError)
 
 
 class Watch(Generic[T]):
@@ -231,7 +236,7 @@ class Watch(Generic[T]):
         if not backoff.failing or (self.current and now - self._current_since > _LASTING):
             backoff.reset()
             self._failing_since = now
-        elif error.unavailable:
+        elif _is_outage(error):
             # If etcd was restored meanwhile, a watch from our version would be accepted, and bring nothing.
             self._version = ""
         wait = backoff.failed(now, at_least=error.retry_after)

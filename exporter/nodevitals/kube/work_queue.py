@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
-from nodevitals.kube.api import ApiError
+from nodevitals.kube.errors import ApiError
 from nodevitals.logs import Trouble
 from nodevitals.loops import UNTIL_WOKEN, Loop
 from nodevitals.pacing import Backoff, TokenBucket

@@ -8,7 +8,7 @@ from typing import Any
 
 from prometheus_client import Metric
 
-from nodevitals.kube.api import ApiError
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import Node, Pod
 from nodevitals.kube.own_node import OwnNode
 from nodevitals.kube.watch import Watch

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from nodevitals.kube.api import Api, ApiError, Patch
+from nodevitals.kube.api import Api, Patch
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.resources import NODE_POD_PROBES
 from nodevitals.kube.retry import Retry
 from nodevitals.logs import Trouble

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from http import HTTPStatus
 
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import LabelledMetadata, Record
 from nodevitals.kube.resources import POD_PROBE_MARKERS, PODS
 

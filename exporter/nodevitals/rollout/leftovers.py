@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from nodevitals.cluster_dns.karmada import REMOVED, Cluster, Karmada
 from nodevitals.cluster_dns.store import NAME as VERDICT
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
 from nodevitals.kube.conditions import remove_conditions
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.objects import (
     COMPONENT_LABEL,
     DAEMON_SET_CONDITION,

@@ -6,7 +6,8 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.nodes import WireNode, node_record
 from nodevitals.kube.objects import COMPONENT_LABEL, NODE_CONDITIONS, OURS, Record
 from nodevitals.kube.resources import DAEMON_SETS, DEPLOYMENTS, EVENTS, NODES, PODS

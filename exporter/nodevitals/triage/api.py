@@ -7,8 +7,9 @@ from typing import Any
 import urllib3
 from kubernetes.client.configuration import Configuration
 
-from nodevitals.kube.api import Api, ApiError
+from nodevitals.kube.api import Api
 from nodevitals.kube.credentials import load_configuration
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.resources import Resource
 from nodevitals.settings.values import SettingsError
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 import msgspec
 
 from nodevitals.cluster_dns import store
-from nodevitals.kube.api import ApiError, Query
+from nodevitals.kube.api import Query
+from nodevitals.kube.errors import ApiError
 from nodevitals.kube.kubeconfig import current_context
 from nodevitals.kube.node_lease import lease_name
 from nodevitals.kube.objects import COMPONENT_LABEL, OURS, Object
