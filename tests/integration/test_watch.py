@@ -175,6 +175,14 @@ async def test_the_copy_may_start_from_the_servers_cache_but_a_fresh_read_never_
     assert [query(each).get("resourceVersion") for each in requests] == ["0", None, "1", None]
 
 
+async def test_a_list_in_large_pages_that_fails_is_tried_again_in_small_ones(serve):
+    replies = response(504), listing("a"), stream(bookmark()), listing("a")
+    watch, requests = await watching(serve, *replies, page_size=2000)
+    await steps(watch, 2)
+    await watch.list_now()
+    assert [query(each).get("limit") for each in requests] == ["2000", "500", None, "2000"]
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [

@@ -143,7 +143,7 @@ async def test_a_hung_application_reaches_its_threshold_though_that_takes_longer
     async def hang(handler, target, *, timeout, runtime):
         return timed_out(timeout)
 
-    async def pages(resource, selector):
+    async def pages(resource, selector, size):
         spec = {"podProbes": [entry(listed(tcpSocket={"port": 80}, failureThreshold=3))]}
         yield decode(msgspec.json.encode({"metadata": {}, "items": [{"spec": spec}]}), Page)
 

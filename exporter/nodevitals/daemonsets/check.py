@@ -32,6 +32,8 @@ from nodevitals.settings.controller import ControllerSettings
 
 # Between batches the Lease is renewed and scrapes are answered.
 _BATCH = 2000
+# The API server's cost for a page grows with the length of the whole list, and no list is longer.
+_PODS_A_PAGE = 2000
 
 
 class DaemonSetsCheck(Check):
@@ -74,7 +76,8 @@ class DaemonSetsCheck(Check):
 
         self._apps = watch_daemon_sets(DAEMON_SETS)
         self._kruise = [watch_daemon_sets(resource) for resource in KRUISE_DAEMON_SETS]
-        pods: Watch[DaemonPod | Orphan] = Watch(api, PODS, skipping.reader("pods", WirePod, records.pod), {})
+        read_pod = skipping.reader("pods", WirePod, records.pod)
+        pods: Watch[DaemonPod | Orphan] = Watch(api, PODS, read_pod, {}, page_size=_PODS_A_PAGE)
         pods.subscribe_to_objects(self._pod_changed)
         read_revision = skipping.reader("controllerrevisions", WireRevision, records.revision)
         revisions = Watch(api, CONTROLLER_REVISIONS, read_revision, {"labelSelector": records.REVISION_LABEL})

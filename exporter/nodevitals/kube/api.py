@@ -117,9 +117,9 @@ class Api(Part):
                 return None
             raise
 
-    async def pages(self, resource: Resource, selector: Query) -> AsyncIterator[Page]:
+    async def pages(self, resource: Resource, selector: Query, *, size: int = PAGE_SIZE) -> AsyncIterator[Page]:
         """The objects as they are now, left undecoded, so that a long list is never held whole."""
-        query = {**selector, "limit": str(PAGE_SIZE)}
+        query = {**selector, "limit": str(size)}
         while True:
             page = decode((await self._request("list", resource, query=query)).data, Page)
             yield page

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from nodevitals.kube.api import Api, Query, decode
+from nodevitals.kube.api import PAGE_SIZE, Api, Query, decode
 from nodevitals.kube.errors import ApiError, InterruptedWatchError, Status
 from nodevitals.kube.objects import Object, Record
 from nodevitals.kube.readers import Reader
@@ -63,6 +63,7 @@ class Watch(Generic[T]):
         *,
         optional: bool = False,
         from_cache: bool = False,
+        page_size: int = PAGE_SIZE,
         silence: float = SILENCE,
     ) -> None:
         """With `optional`, a resource that the API does not serve is no fault, and is not logged.
@@ -84,6 +85,7 @@ class Watch(Generic[T]):
         self._optional = optional
         self._selector = selector
         self._list_from = {"resourceVersion": "0"} if from_cache else {}
+        self._page_size = page_size
         self._plan = WatchPlan(silence=silence)
         self._version = ""
         self._retry = Retry("watch", cap=30, resource=str(resource))
@@ -128,7 +130,8 @@ class Watch(Generic[T]):
 
     async def _list(self, query: Query) -> tuple[dict[str, T], str]:
         objects = {}
-        async for page in self._api.pages(self._resource, query):
+        # After a failure, the usual size: a larger page may be what the server could not send in time.
+        async for page in self._api.pages(self._resource, query, size=PAGE_SIZE if self.error else self._page_size):
             for metadata, item in map(self._read, page.items or ()):
                 if item is not None:
                     # Or a relist would hold two copies of everything.
