@@ -118,12 +118,15 @@ def test_an_installation_a_second_run_an_upgrade_a_removal_and_dry_runs(lab, dep
     assert (dry.changed > 0, "DaemonSet/nodevitals-agent" in dry.output, ours(lab)) == (True, True, before)
 
 
-def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(lab, deploy):
+def test_beside_kruise_it_leaves_the_crds_and_a_failed_rollout_names_the_node(lab, deploy, monkeypatch):
     theirs = yaml.safe_load(OWN_CRD.read_text())
     theirs["metadata"] = {"name": theirs["metadata"]["name"]}
     lab.apply(theirs, daemon_set("kruise-daemon", nodeSelector={"no": "node"}))
-    empty = deploy(passes=False, nodevitals_cluster_agent_priority_class=None)
-    assert "nodevitals_cluster_agent_priority_class: give a value" in empty.output
+    with monkeypatch.context() as patch:
+        patch.setitem(lab.environment, "K8S_AUTH_CONTEXT", "another")
+        refused = deploy(passes=False, nodevitals_cluster_agent_priority_class=None)
+    assert "nodevitals_cluster_agent_priority_class: give a value" in refused.output
+    assert "failed: [localhost] (item=one way to sign in)" in refused.output
     awkward = 'a: b\n- {{ 1 + 1 }} $(HOME) "é'
     failed = deploy(
         passes=False,
