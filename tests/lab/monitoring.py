@@ -105,6 +105,10 @@ def alertmanager_command(folder, address):
     ]
 
 
+def prometheus_command(folder, address):
+    return [*_AS_IF_INSTALLED, DEBIAN / "usr/bin/prometheus", *_prometheus_flags(folder, address)]
+
+
 class Webhook(LoopbackServer):
     """Stands where the pager and the ticket system would."""
 
@@ -200,8 +204,7 @@ def monitoring(lab, **variables):
         discover = lab.command(None, folder / "nodevitals/discover.sh")
         stack.enter_context(daemon(discover, folder / "discovery.log", lab.environment))
         stack.enter_context(_serving(lab, folder, alertmanager_command(folder, _ALERTMANAGER), _ALERTMANAGER))
-        command = [*_AS_IF_INSTALLED, *_prometheus_command(DEBIAN / "usr/bin/prometheus", folder, _PROMETHEUS)]
-        stack.enter_context(_serving(lab, folder, command, _PROMETHEUS))
+        stack.enter_context(_serving(lab, folder, prometheus_command(folder, _PROMETHEUS), _PROMETHEUS))
         yield Monitoring(lab, folder, webhook.notifications)
 
 
@@ -211,13 +214,14 @@ def upstream_prometheus(lab, folder, **cluster):
     address, clusters = f"{HUB}:9091", [{"kubeconfig": str(_discovery_kubeconfig(lab)), **cluster}]
     jobs = render("scrape_configs.yml.j2", clusters=clusters, scrape_interval="5s")
     (folder / "prometheus.yml").write_text(f"scrape_configs:\n{jobs}")
-    with _serving(lab, folder, _prometheus_command(HOME / "tools/upstream/bin/prometheus", folder, address), address):
+    command = [HOME / "tools/upstream/bin/prometheus", *_prometheus_flags(folder, address)]
+    with _serving(lab, folder, command, address):
         yield Monitoring(lab, folder, [], address)
 
 
-def _prometheus_command(program, folder, address):
+def _prometheus_flags(folder, address):
     files = f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data"
-    return [program, *files, f"--web.listen-address={address}"]
+    return [*files, f"--web.listen-address={address}"]
 
 
 @contextlib.contextmanager
